@@ -1,0 +1,72 @@
+// Sums of the Gaussian kernel K = exp(-d^2) over weighted sources. Real is float or double.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "nembed/matrix.hpp"
+
+namespace nembed {
+
+// Where an evaluation writes, for each target x.
+template <class Real>
+struct Sums {
+  Real* value;  // S(x) = sum of q_m K
+  Real* force;  // sum of q_m K (x - x_m), a row for each target; the gradient of S is -2 times it
+};
+
+template <class Real>
+struct Sources {
+  Matrix<const Real> points;
+  const Real* weights = nullptr;  // null stands for all ones
+};
+
+// A field copies what it needs from its sources, never changes, and may be shared between threads.
+template <class Real>
+class Field {
+ public:
+  virtual ~Field() = default;
+  virtual void evaluate(Matrix<const Real> targets, Sums<Real> out) const = 0;
+  virtual void evaluate_at_sources(Sums<Real> out) const = 0;
+};
+
+struct BarnesHutOptions {
+  double theta;  // a cell stands for its points when side / distance to centroid < theta
+  double reach;  // cells farther than this are skipped
+};
+
+struct FgtOptions {
+  int terms;               // p: Hermite terms along each axis
+  double box_ratio = 0.5;  // r: boxes have the side r * sqrt(2)
+  int min_points = 5;      // M0: the sources of an emptier box are summed directly
+  int reach = 4;           // K: boxes interact up to this many boxes apart
+};
+
+struct GridOptions {
+  int order;                 // of the B-splines: 4 (cubic), 6, 8 or 12
+  double spacing;            // between nodes
+  std::vector<double> taps;  // the kernel between nodes along one axis; an odd number, centred
+};
+
+// All pairs, in any dimension.
+template <class Real>
+std::unique_ptr<Field<Real>> make_exact_field(Sources<Real> sources);
+
+// The next three take 1, 2 or 3 dimensions. They throw std::domain_error for points that are not
+// finite; the last two also for points more than 2^30 boxes from the origin.
+template <class Real>
+std::unique_ptr<Field<Real>> make_barnes_hut_field(Sources<Real> sources, BarnesHutOptions options);
+
+template <class Real>
+std::unique_ptr<Field<Real>> make_fgt_field(Sources<Real> sources, FgtOptions options);
+
+template <class Real>
+std::unique_ptr<Field<Real>> make_grid_field(Sources<Real> sources, const GridOptions& options);
+
+// The sums among `points` with a weight for each pair: weights[n][m] takes the place of q_m.
+void pair_weighted_sums(Matrix<const float> points, Matrix<const float> weights, Sums<float> out);
+
+// The points' numbers in Morton order: neighbours in space become neighbours in memory.
+void spatial_order(Matrix<const float> points, Id* order);
+
+}  // namespace nembed

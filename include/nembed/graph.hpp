@@ -1,0 +1,50 @@
+// From neighbours to a weighted graph, and the pull of its edges on a map.
+#pragma once
+
+#include "nembed/matrix.hpp"
+
+namespace nembed {
+
+// Gaussian weights that sum to 1 in each row and have the given perplexity, or come as near to it
+// as the row allows. An infinite distance marks a missing neighbour and gets the weight 0.
+template <class Real>
+void entropic_weights(Matrix<const Real> distances, double perplexity, float* weights);
+
+struct OwnedSparseRows {
+  Buffer<Index> starts;
+  Buffer<Id> columns;
+  Buffer<float> values;
+};
+
+// (P + P^T) / 2 with sorted columns, where row n of P holds weights[n] at neighbors[n]. Entries
+// that are not positive and those on the diagonal are dropped.
+OwnedSparseRows symmetrize(Matrix<const Id> neighbors, Matrix<const float> weights);
+
+// The heaviest entries of each row, as many as `neighbors` has columns; short rows get zeros.
+void strongest_edges(SparseRows graph, Matrix<Id> neighbors, float* weights);
+
+// f in the energy  sum of w f(d^2).
+enum class Spring { quadratic, logarithmic };
+
+// A symmetric graph, laid out so that a vector of rows takes one edge each at a time.
+class Attraction {
+ public:
+  // Point i of a map is row order[i] of `graph`.
+  Attraction(SparseRows graph, const Id* order);
+
+  Index size() const { return size_; }
+
+  // Returns the energy, summed over ordered pairs, and writes its gradient. `stiffness` gets each
+  // point's 4 sum of w f'(d^2), the diagonal of the Hessian's convex part.
+  double evaluate(Spring spring, Matrix<const float> points, float* gradient,
+                  float* stiffness) const;
+
+ private:
+  Index size_;
+  Buffer<Id> rows_;            // of each slice; -1 past the end
+  std::vector<Index> starts_;  // of each slice's edges
+  Buffer<Id> columns_;
+  Buffer<float> weights_;
+};
+
+}  // namespace nembed

@@ -1,0 +1,165 @@
+// Rows of like length form a slice, one row to a lane, with the slice's edges interleaved. No sum
+// then crosses lanes, and padding stays small.
+#include <numeric>
+
+#include "dimension.hpp"
+#include "nembed/graph.hpp"
+#include "simd_math.hpp"
+
+namespace nembed {
+namespace {
+
+using V = Vec<float>;
+constexpr int W = lanes<float>;
+
+// Rows are sorted by length within windows of this many. Wider ones pad less and scatter more.
+constexpr Index window = 512;
+
+struct Slice {
+  const Id* rows;
+  const Id* columns;
+  const float* weights;
+  Index edges;
+};
+
+// Ordinary loads beat the gather instructions, the more so as one load fetches two coordinates.
+template <int D>
+NEMBED_INLINE void fetch(const float* points, const Id* ids, V (&at)[D]) {
+  const auto point = [&](int lane) { return points + std::size_t(std::uint32_t(ids[lane])) * D; };
+  if constexpr (D >= 2) {
+    const auto pairs = [&](int first) {
+      return std::bit_cast<V>(
+          generate<Vec<double>>([&](int i) { return load_as<double>(point(first + i)); }));
+    };
+    const V low = pairs(0), high = pairs(W / 2);
+    at[0] = pick_lanes<W, 0, 2>(low, high);
+    at[1] = pick_lanes<W, 1, 2>(low, high);
+  }
+  if constexpr (D % 2 == 1) at[D - 1] = generate<V>([&](int i) { return point(i)[D - 1]; });
+}
+
+template <Spring spring>
+struct Edges {
+  V energy{}, stiffness{};
+
+  // Returns w f'(d^2).
+  NEMBED_INLINE V add(V weight, V squared) {
+    if constexpr (spring == Spring::quadratic) {
+      energy += weight * squared;
+    } else {
+      energy += weight * log_from_one(1 + squared);
+      weight /= 1 + squared;
+    }
+    stiffness += weight;
+    return weight;
+  }
+};
+
+template <Spring spring, int D>
+Edges<spring> pull(Slice slice, const float* points, float* gradient) {
+  Id rows[W];
+  for (int i = 0; i < W; ++i) rows[i] = std::max(slice.rows[i], 0);
+  V own[D], force[D] = {};
+  fetch<D>(points, rows, own);
+  Edges<spring> edges;
+  for (Index e = 0; e < slice.edges; e += W) {
+    V difference[D], squared{};
+    fetch<D>(points, slice.columns + e, difference);
+    for (int axis = 0; axis < D; ++axis) {
+      difference[axis] = own[axis] - difference[axis];
+      squared += difference[axis] * difference[axis];
+    }
+    const V strength = edges.add(load(slice.weights + e), squared);
+    for (int axis = 0; axis < D; ++axis) force[axis] += strength * difference[axis];
+  }
+  for (int i = 0; i < W && slice.rows[i] >= 0; ++i) {
+    for (int axis = 0; axis < D; ++axis) gradient[Index(rows[i]) * D + axis] = 4 * force[axis][i];
+  }
+  return edges;
+}
+
+template <Spring spring>
+Edges<spring> pull_in_any_dimension(Slice slice, Matrix<const float> points, float* gradient) {
+  const auto count = int(std::count_if(slice.rows, slice.rows + W, [](Id row) { return row >= 0; }));
+  const Matrix<float> out{gradient, points.rows, points.cols};
+  for (int i = 0; i < count; ++i) std::fill_n(out[slice.rows[i]], points.cols, 0.f);
+  Edges<spring> edges;
+  for (Index e = 0; e < slice.edges; e += W) {
+    const auto difference = [&](int i, Index axis) {
+      return points[slice.rows[i]][axis] - points[slice.columns[e + i]][axis];
+    };
+    float squared[W] = {};
+    for (int i = 0; i < count; ++i) {
+      for (Index a = 0; a < points.cols; ++a) squared[i] += difference(i, a) * difference(i, a);
+    }
+    const V strength = 4 * edges.add(load(slice.weights + e), load(squared));
+    for (int i = 0; i < count; ++i) {
+      for (Index a = 0; a < points.cols; ++a) out[slice.rows[i]][a] += strength[i] * difference(i, a);
+    }
+  }
+  return edges;
+}
+
+template <Spring spring>
+double evaluate_slice(Slice slice, Matrix<const float> points, float* gradient, float* stiffness) {
+  const auto edges = points.cols > max_fast_dimension
+                         ? pull_in_any_dimension<spring>(slice, points, gradient)
+                         : with_dimension(points.cols, [&]<int D>() {
+                             return pull<spring, D>(slice, points.data, gradient);
+                           });
+  for (int i = 0; i < W && slice.rows[i] >= 0; ++i) stiffness[slice.rows[i]] = 4 * edges.stiffness[i];
+  return lane_sum(__builtin_convertvector(edges.energy, Vec<double, W>));
+}
+
+}  // namespace
+
+Attraction::Attraction(SparseRows graph, const Id* order)
+    : size_(graph.rows), rows_(round_up(size_, W), -1), starts_(rows_.size() / W + 1, 0) {
+  Buffer<Id> place(size_), lengths(size_);
+  parallel_chunks(size_, window, [&](Index begin, Index end) {
+    for (Index i = begin; i < end; ++i) {
+      place[order[i]] = rows_[i] = Id(i);
+      lengths[i] = Id(graph.starts[order[i] + 1] - graph.starts[order[i]]);
+    }
+    std::stable_sort(rows_.begin() + begin, rows_.begin() + end,
+                     [&](Id a, Id b) { return lengths[a] > lengths[b]; });
+  });
+  for (std::size_t s = 1; s < starts_.size(); ++s) {
+    starts_[s] = starts_[s - 1] + Index(lengths[rows_[(s - 1) * W]]) * W;
+  }
+  columns_.resize(starts_.back());
+  weights_.resize(starts_.back());
+  parallel_chunks(rows_.size(), window, [&](Index begin, Index end) {
+    for (Index i = begin; i < end; ++i) {
+      const Id row = rows_[i];
+      Index to = starts_[i / W] + i % W;
+      for (Index e = 0; row >= 0 && e < lengths[row]; ++e, to += W) {
+        columns_[to] = place[graph.columns[graph.starts[order[row]] + e]];
+        weights_[to] = graph.values[graph.starts[order[row]] + e];
+      }
+      for (; to < starts_[i / W + 1]; to += W) {
+        columns_[to] = std::max(row, 0);
+        weights_[to] = 0;
+      }
+    }
+  });
+}
+
+double Attraction::evaluate(Spring spring, Matrix<const float> points, float* gradient,
+                            float* stiffness) const {
+  const auto kernel = spring == Spring::quadratic ? evaluate_slice<Spring::quadratic>
+                                                  : evaluate_slice<Spring::logarithmic>;
+  std::vector<double> parts(chunk_count(size_, window));
+  parallel_chunks(rows_.size(), window, [&](Index begin, Index end) {
+    double energy = 0;
+    for (Index s = begin / W; s < end / W; ++s) {
+      const Slice slice{&rows_[s * W], columns_.data() + starts_[s], weights_.data() + starts_[s],
+                        starts_[s + 1] - starts_[s]};
+      energy += kernel(slice, points, gradient, stiffness);
+    }
+    parts[begin / window] = energy;
+  });
+  return std::accumulate(parts.begin(), parts.end(), 0.0);
+}
+
+}  // namespace nembed

@@ -1,0 +1,149 @@
+#include "nembed/parallel.hpp"
+
+#include <pthread.h>
+
+#include <atomic>
+#include <chrono>
+#include <condition_variable>
+#include <exception>
+#include <mutex>
+#include <system_error>
+#include <thread>
+
+namespace nembed {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+// An optimiser calls kernels tens of microseconds apart, and waking a thread costs as much again.
+constexpr auto spin_before_sleep = std::chrono::microseconds(500);
+constexpr auto interrupt_interval = std::chrono::milliseconds(50);
+
+thread_local int allowed_threads = 1;
+std::atomic<void (*)()> interrupt_check{nullptr};
+
+// Spins briefly, and yields so that a thread on the same core can finish what we wait for.
+template <class Condition>
+bool holds_soon(const Condition& condition) {
+  for (int spin = 0; spin < 256; ++spin) {
+    if (condition()) return true;
+#if defined(__x86_64__)
+    __builtin_ia32_pause();
+#endif
+  }
+  std::this_thread::yield();
+  return condition();
+}
+
+class Job {
+ public:
+  Job(Index count, const std::function<void(Index)>& task) : count_(count), task_(task) {}
+
+  void work(void (*check)()) noexcept {
+    try {
+      auto checked = Clock::now();
+      for (Index task = next_++; task < count_; task = next_++) {
+        task_(task);
+        if (check && Clock::now() - checked > interrupt_interval) {
+          check();
+          checked = Clock::now();
+        }
+      }
+    } catch (...) {
+      next_ = count_;
+      if (!failed_.exchange(true)) error_ = std::current_exception();
+    }
+  }
+
+  void rethrow() const {
+    if (error_) std::rethrow_exception(error_);
+  }
+
+ private:
+  const Index count_;
+  const std::function<void(Index)>& task_;
+  std::atomic<Index> next_{0};
+  std::atomic<bool> failed_{false};
+  std::exception_ptr error_;
+};
+
+class Pool {
+ public:
+  bool try_run(Job& job, int helpers) {
+    if (busy_.exchange(true)) return false;
+    hire(helpers);
+    helpers_wanted_ = helpers;
+    job_ = &job;
+    ++generation_;
+    if (sleepers_ > 0) {
+      const std::lock_guard lock(mutex_);
+      wake_.notify_all();
+    }
+    job.work(interrupt_check);
+    // A worker that wakes after this line finds no job, so nobody waits for a late one.
+    job_ = nullptr;
+    while (!holds_soon([&] { return visitors_ == 0; })) {
+    }
+    busy_ = false;
+    return true;
+  }
+
+ private:
+  void hire(int helpers) {
+    try {
+      for (; workers_ < helpers; ++workers_) std::thread(&Pool::serve, this, workers_).detach();
+    } catch (const std::system_error&) {
+      // At the process's thread limit, the workers we have give the same result.
+    }
+  }
+
+  void serve(int rank) {
+    for (std::uint64_t seen = 0;;) {
+      await_change(seen, rank < helpers_wanted_);
+      seen = generation_;
+      ++visitors_;
+      if (Job* job = job_; job && rank < helpers_wanted_) job->work(nullptr);
+      --visitors_;
+    }
+  }
+
+  void await_change(std::uint64_t seen, bool spin) {
+    const auto changed = [&] { return generation_ != seen; };
+    for (const auto start = Clock::now(); spin && Clock::now() - start < spin_before_sleep;) {
+      if (holds_soon(changed)) return;
+    }
+    std::unique_lock lock(mutex_);
+    ++sleepers_;
+    wake_.wait(lock, changed);
+    --sleepers_;
+  }
+
+  std::atomic<bool> busy_{false};
+  std::atomic<Job*> job_{nullptr};
+  std::atomic<std::uint64_t> generation_{0};
+  std::atomic<int> helpers_wanted_{0}, visitors_{0}, sleepers_{0};
+  int workers_ = 0;
+  std::mutex mutex_;
+  std::condition_variable wake_;
+};
+
+// Never destroyed, since its workers outlive main. A forked child has none of them and starts anew.
+Pool* pool = [] {
+  pthread_atfork(nullptr, nullptr, [] { pool = new Pool; });
+  return new Pool;
+}();
+
+}  // namespace
+
+int thread_count() { return allowed_threads; }
+void set_thread_count(int threads) { allowed_threads = std::max(threads, 1); }
+void set_interrupt_check(void (*check)()) { interrupt_check = check; }
+
+void parallel_for(Index count, const std::function<void(Index)>& task) {
+  Job job(count, task);
+  const bool alone = allowed_threads == 1 || count <= 1;
+  if (alone || !pool->try_run(job, allowed_threads - 1)) job.work(interrupt_check);
+  job.rethrow();
+}
+
+}  // namespace nembed
