@@ -23,6 +23,10 @@ OwnedSparseRows symmetrize(Matrix<const Id> neighbors, Matrix<const float> weigh
 // The heaviest entries of each row, as many as `neighbors` has columns; short rows get zeros.
 void strongest_edges(SparseRows graph, Matrix<Id> neighbors, float* weights);
 
+// Merges the points of each group, and writes the heaviest edges from each group to others. They
+// are scaled to carry the weight of all its outer edges. `neighbors` has a row for each group.
+void contract(SparseRows graph, const Id* group_of_point, Matrix<Id> neighbors, float* weights);
+
 // f in the energy  sum of w f(d^2).
 enum class Spring { quadratic, logarithmic };
 

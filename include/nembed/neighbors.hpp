@@ -41,9 +41,9 @@ class ListIndex {
   Buffer<Id> ids_;
 };
 
-// The nearest among each query's candidates, by the distance between rows times `scale`. Negative
-// candidates are skipped. Queries are taken in `order`, so that similar ones share the cache.
-void rerank(Rows queries, Rows points, float scale, Matrix<const Id> candidates, const Id* order,
+// The nearest among candidates[q] to row chosen[q] of `queries`, by the distance between rows times
+// `scale`. Negative candidates are skipped. Fastest when similar queries follow one another.
+void rerank(Rows queries, Rows points, float scale, Matrix<const Id> candidates, const Id* chosen,
             Nearest out);
 
 }  // namespace nembed

@@ -80,7 +80,8 @@ Edges<spring> pull(Slice slice, const float* points, float* gradient) {
 
 template <Spring spring>
 Edges<spring> pull_in_any_dimension(Slice slice, Matrix<const float> points, float* gradient) {
-  const auto count = int(std::count_if(slice.rows, slice.rows + W, [](Id row) { return row >= 0; }));
+  const auto count =
+      int(std::count_if(slice.rows, slice.rows + W, [](Id row) { return row >= 0; }));
   const Matrix<float> out{gradient, points.rows, points.cols};
   for (int i = 0; i < count; ++i) std::fill_n(out[slice.rows[i]], points.cols, 0.f);
   Edges<spring> edges;
@@ -94,7 +95,8 @@ Edges<spring> pull_in_any_dimension(Slice slice, Matrix<const float> points, flo
     }
     const V strength = 4 * edges.add(load(slice.weights + e), load(squared));
     for (int i = 0; i < count; ++i) {
-      for (Index a = 0; a < points.cols; ++a) out[slice.rows[i]][a] += strength[i] * difference(i, a);
+      for (Index a = 0; a < points.cols; ++a)
+        out[slice.rows[i]][a] += strength[i] * difference(i, a);
     }
   }
   return edges;
@@ -107,7 +109,8 @@ double evaluate_slice(Slice slice, Matrix<const float> points, float* gradient, 
                          : with_dimension(points.cols, [&]<int D>() {
                              return pull<spring, D>(slice, points.data, gradient);
                            });
-  for (int i = 0; i < W && slice.rows[i] >= 0; ++i) stiffness[slice.rows[i]] = 4 * edges.stiffness[i];
+  for (int i = 0; i < W && slice.rows[i] >= 0; ++i)
+    stiffness[slice.rows[i]] = 4 * edges.stiffness[i];
   return lane_sum(__builtin_convertvector(edges.energy, Vec<double, W>));
 }
 

@@ -42,7 +42,8 @@ class BarnesHutField final : public Field<Real> {
 
  private:
   static Real square(double x) {
-    return x * x < std::numeric_limits<Real>::max() ? Real(x * x) : std::numeric_limits<Real>::infinity();
+    return x * x < std::numeric_limits<Real>::max() ? Real(x * x)
+                                                    : std::numeric_limits<Real>::infinity();
   }
 
   void walk_all(const Buffer<Body>& targets, Sums<Real> out) const {
@@ -51,7 +52,8 @@ class BarnesHutField final : public Field<Real> {
         const int count = int(std::min<Index>(lanes<Real>, end - first));
         V at[D];
         for (int axis = 0; axis < D; ++axis) {
-          at[axis] = generate<V>([&](int i) { return targets[first + std::min(i, count - 1)].at[axis]; });
+          at[axis] =
+              generate<V>([&](int i) { return targets[first + std::min(i, count - 1)].at[axis]; });
         }
         const auto sums = walk(at);
         for (int i = 0; i < count; ++i) {
@@ -94,7 +96,8 @@ class BarnesHutField final : public Field<Real> {
 }  // namespace
 
 template <class Real>
-std::unique_ptr<Field<Real>> make_barnes_hut_field(Sources<Real> sources, BarnesHutOptions options) {
+std::unique_ptr<Field<Real>> make_barnes_hut_field(Sources<Real> sources,
+                                                   BarnesHutOptions options) {
   if (!(options.theta >= 0)) throw std::invalid_argument("theta must not be negative");
   return with_dimension(sources.points.cols, [&]<int D>() -> std::unique_ptr<Field<Real>> {
     return std::make_unique<BarnesHutField<Real, D>>(sources, options);

@@ -34,7 +34,8 @@ Bounds<Real, D> bounds_of(Matrix<const Real> points) {
     // D vectors hold a whole number of points, so each lane always sees the same axis.
     V low[D], high[D], poison[D] = {};
     for (int v = 0; v < D; ++v) {
-      low[v] = high[v] = generate<V>([&](int i) { return points[begin][(v * lanes<Real> + i) % D]; });
+      low[v] = high[v] =
+          generate<V>([&](int i) { return points[begin][(v * lanes<Real> + i) % D]; });
     }
     Index row = begin;
     for (; row + lanes<Real> <= end; row += lanes<Real>) {
@@ -48,7 +49,8 @@ Bounds<Real, D> bounds_of(Matrix<const Real> points) {
     Bounds<Real, D> part;
     Real zero_if_finite = 0;
     for (int v = 0; v < D; ++v) {
-      for (int i = 0; i < lanes<Real>; ++i) part.include((v * lanes<Real> + i) % D, low[v][i], high[v][i]);
+      for (int i = 0; i < lanes<Real>; ++i)
+        part.include((v * lanes<Real> + i) % D, low[v][i], high[v][i]);
       zero_if_finite += lane_sum(poison[v]);
     }
     for (; row < end; ++row) {

@@ -106,7 +106,8 @@ class Boxes {
     const Index size = sources.points.rows;
     Buffer<Id> slots(size);
     const Index slot_count = assign_slots(sources.points, slots.data());
-    const Index shares = std::clamp<Index>(size / std::max<Index>(slot_count, 4096), 1, thread_count());
+    const Index shares =
+        std::clamp<Index>(size / std::max<Index>(slot_count, 4096), 1, thread_count());
     const Index share = chunk_count(size, shares), stride = round_up(slot_count, 16);
     Buffer<Id> cursors(shares * stride, 0);
     parallel_chunks(size, share, [&](Index begin, Index end) {
@@ -117,7 +118,8 @@ class Boxes {
     Id position = 0, slot = 0;
     const auto open_slot = [&](const Key<D>& key) {
       const Id start = position;
-      for (Index s = 0; s < shares; ++s) position += std::exchange(cursors[s * stride + slot], position);
+      for (Index s = 0; s < shares; ++s)
+        position += std::exchange(cursors[s * stride + slot], position);
       if (position > start) {
         if (!box_of_slot_.empty()) box_of_slot_[slot] = count();
         keys_.push_back(key);
@@ -151,7 +153,8 @@ class Boxes {
       const Real scale = scale_;
       for (int axis = 0; axis < D; ++axis) {
         Real* __restrict out = offsets[axis].data();
-        for (Index i = begin; i < end; ++i) out[i] = sources.points.data[Index(order[i]) * D + axis] * scale;
+        for (Index i = begin; i < end; ++i)
+          out[i] = sources.points.data[Index(order[i]) * D + axis] * scale;
         for (Index i = begin; i < end; ++i) out[i] -= Real(floor_of(out[i]));
       }
       if (!sources.weights) return;

@@ -58,7 +58,8 @@ void entropic_weights(Matrix<const Real> distances, double perplexity, float* we
         V mean{};
         total = V{};
         for (const V& energy : energies) {
-          const V exponent = lane_min(precision * energy, splat<V>(100)), weight = exp_minus(exponent);
+          const V exponent = lane_min(precision * energy, splat<V>(100)),
+                  weight = exp_minus(exponent);
           total += weight;
           mean += weight * exponent;
         }

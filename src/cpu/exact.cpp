@@ -97,10 +97,12 @@ template std::unique_ptr<Field<float>> make_exact_field(Sources<float>);
 template std::unique_ptr<Field<double>> make_exact_field(Sources<double>);
 
 void pair_weighted_sums(Matrix<const float> points, Matrix<const float> weights, Sums<float> out) {
-  ExactField<float>({points}).sum(points, out, [&](Index n, Index first, Index count, float* padded) {
-    std::fill(std::copy_n(weights[n] + first, count, padded), padded + round_up(count, lanes<float>), 0.f);
-    return padded;
-  });
+  ExactField<float>({points}).sum(points, out,
+                                  [&](Index n, Index first, Index count, float* padded) {
+                                    std::fill(std::copy_n(weights[n] + first, count, padded),
+                                              padded + round_up(count, lanes<float>), 0.f);
+                                    return padded;
+                                  });
 }
 
 }  // namespace nembed

@@ -10,7 +10,9 @@ namespace {
 
 // Target boxes along a group's side. Larger groups share more of a sweep and need more scratch.
 template <int D>
-constexpr int group_side = D == 1 ? 64 : D == 2 ? 16 : 8;
+constexpr int group_side = D == 1   ? 64
+                           : D == 2 ? 16
+                                    : 8;
 
 // The most points that one task takes, which also bounds the rounding error of a moment.
 constexpr Id piece_size = 4096;
@@ -18,14 +20,19 @@ constexpr Id piece_size = 4096;
 template <class Real, int D>
 struct Expansions {
   Expansions(Sources<Real> sources, FgtOptions options)
-      : reach(options.reach), series(options), boxes(sources, series.side), first_(boxes.count(), -1) {
+      : reach(options.reach),
+        series(options),
+        boxes(sources, series.side),
+        first_(boxes.count(), -1) {
     auto pieces = boxes.pieces(piece_size);
-    std::erase_if(pieces, [&](Piece piece) { return boxes.population(piece.box) < options.min_points; });
+    std::erase_if(pieces,
+                  [&](Piece piece) { return boxes.population(piece.box) < options.min_points; });
     const Index size = series.size(0);
     moments_.resize(pieces.size() * size);
     parallel_chunks(pieces.size(), 1 + pieces.size() / 256, [&](Index begin, Index end) {
       Buffer<Vec<Real>> scratch(size);
-      for (Index p = begin; p < end; ++p) series.form(boxes, pieces[p], scratch.data(), &moments_[p * size]);
+      for (Index p = begin; p < end; ++p)
+        series.form(boxes, pieces[p], scratch.data(), &moments_[p * size]);
     });
     for (Index p = 0; p < Index(pieces.size()); ++p) {
       Index& first = first_[pieces[p].box];
@@ -52,7 +59,8 @@ class Sweep {
  public:
   explicit Sweep(const Expansions<Real, D>& sources) : sources_(sources) {}
 
-  void evaluate(const Boxes<Real, D>& targets, const Piece* begin, const Piece* end, Sums<Real> out) {
+  void evaluate(const Boxes<Real, D>& targets, const Piece* begin, const Piece* end,
+                Sums<Real> out) {
     plan(targets, begin, end);
     Key<D> source{};
     sweep<D - 1>(source);
@@ -84,7 +92,8 @@ class Sweep {
 
   Id place_of(const Key<D>& key, int last_axis) const {
     Id place = 0;
-    for (int axis = last_axis; axis >= 0; --axis) place = place * group_side<D> + (key[axis] - low_[axis]);
+    for (int axis = last_axis; axis >= 0; --axis)
+      place = place * group_side<D> + (key[axis] - low_[axis]);
     return place;
   }
 
@@ -178,12 +187,14 @@ class FgtField final : public Field<Real> {
       group_of[box] = groups.insert(key);
     }
     auto pieces = targets.pieces(piece_size);
-    std::stable_sort(pieces.begin(), pieces.end(), [&](Piece a, Piece b) { return group_of[a.box] < group_of[b.box]; });
+    std::stable_sort(pieces.begin(), pieces.end(),
+                     [&](Piece a, Piece b) { return group_of[a.box] < group_of[b.box]; });
 
     // A run is the pieces of one group, cut short where the group is crowded.
     std::vector<Index> runs;
     for (Index p = 0, points = 0; p < Index(pieces.size()); ++p) {
-      if (p == 0 || group_of[pieces[p].box] != group_of[pieces[p - 1].box] || points >= power(2, D) * piece_size) {
+      if (p == 0 || group_of[pieces[p].box] != group_of[pieces[p - 1].box] ||
+          points >= power(2, D) * piece_size) {
         runs.push_back(p);
         points = 0;
       }
@@ -193,7 +204,8 @@ class FgtField final : public Field<Real> {
     runs.push_back(pieces.size());
     parallel_chunks(run_count, 1 + run_count / 512, [&](Index begin, Index end) {
       Sweep<Real, D> sweep(sources_);
-      for (Index r = begin; r < end; ++r) sweep.evaluate(targets, pieces.data() + runs[r], pieces.data() + runs[r + 1], out);
+      for (Index r = begin; r < end; ++r)
+        sweep.evaluate(targets, pieces.data() + runs[r], pieces.data() + runs[r + 1], out);
     });
   }
 
@@ -204,7 +216,8 @@ class FgtField final : public Field<Real> {
 
 template <class Real>
 std::unique_ptr<Field<Real>> make_fgt_field(Sources<Real> sources, FgtOptions options) {
-  if (options.terms < 1 || options.terms > max_fgt_terms || options.reach < 0 || !(options.box_ratio > 0)) {
+  if (options.terms < 1 || options.terms > max_fgt_terms || options.reach < 0 ||
+      !(options.box_ratio > 0)) {
     throw std::invalid_argument("the transform needs 1 to 30 terms, a box ratio and a reach");
   }
   return with_dimension(sources.points.cols, [&]<int D>() -> std::unique_ptr<Field<Real>> {

@@ -1,7 +1,7 @@
 // The series of the Fast Gauss Transform (Greengard and Strain, 1991). With h_n the Hermite
-// functions, a box of sources about s gives  S(t) = sum_a A_a h_a(t - s),  A_a = sum q (x - s)^a / a!,
-// and about a target box's centre c that is  sum_b B_b (t - c)^b  with
-// B_b = (-1)^b / b! sum_a A_a h_(a+b)(c - s).  Each holds along every axis separately.
+// functions, a box of sources about s gives  S(t) = sum_a A_a h_a(t - s),  A_a = sum q (x - s)^a /
+// a!, and about a target box's centre c that is  sum_b B_b (t - c)^b  with B_b = (-1)^b / b! sum_a
+// A_a h_(a+b)(c - s).  Each holds along every axis separately.
 #pragma once
 
 #include <numbers>
@@ -36,7 +36,8 @@ class GaussSeries {
       for (int a = 0; a < hermite_terms_; inverse_a /= ++a) {
         double signed_inverse_b = 1;
         for (int b = 0; b < taylor_terms_; signed_inverse_b /= -++b) {
-          translations_[((shift + reach_) * hermite_terms_ + a) * row_ + b] = Real(h[a + b] * inverse_a * signed_inverse_b);
+          translations_[((shift + reach_) * hermite_terms_ + a) * row_ + b] =
+              Real(h[a + b] * inverse_a * signed_inverse_b);
         }
       }
     }
@@ -77,13 +78,15 @@ class GaussSeries {
     } else {
       const Index inner = row_ * power(taylor_terms_, Axis - 1);
       for (Index o = 0; o < outer; ++o) {
-        add_product(matrix, 1, row_, taylor_terms_, in + o * p * inner, inner, out + o * taylor_terms_ * inner);
+        add_product(matrix, 1, row_, taylor_terms_, in + o * p * inner, inner,
+                    out + o * taylor_terms_ * inner);
       }
     }
   }
 
   // Writes the sums that a Taylor series gives at a piece of targets.
-  void evaluate(const Real* taylor, const Boxes<Real, D>& boxes, Piece piece, Sums<Real> out) const {
+  void evaluate(const Real* taylor, const Boxes<Real, D>& boxes, Piece piece,
+                Sums<Real> out) const {
     for (Index i = piece.begin; i < piece.end; i += W) {
       V at[D];
       for (int axis = 0; axis < D; ++axis) at[axis] = from_centre(boxes, axis, i);
@@ -119,7 +122,8 @@ class GaussSeries {
     for (Index r = 0; r < rows; ++r) {
       for (Index c = 0; c < width; c += W) {
         V sum = load(out + r * width + c);
-        for (int a = 0; a < hermite_terms_; ++a) sum += left[r * row_step + a * term_step] * load(right + a * width + c);
+        for (int a = 0; a < hermite_terms_; ++a)
+          sum += left[r * row_step + a * term_step] * load(right + a * width + c);
         store(out + r * width + c, sum);
       }
     }

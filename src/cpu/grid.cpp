@@ -53,11 +53,20 @@ class GridField final : public Field<Real> {
         patch_size_(round_up(power(patch_side_, D) + 16, 16)),
         tiles_(sources, cells * spacing_) {
     switch (options.order) {
-      case 4: use_order<4>(); break;
-      case 6: use_order<6>(); break;
-      case 8: use_order<8>(); break;
-      case 12: use_order<12>(); break;
-      default: throw std::invalid_argument("the spline order must be 4, 6, 8 or 12");
+      case 4:
+        use_order<4>();
+        break;
+      case 6:
+        use_order<6>();
+        break;
+      case 8:
+        use_order<8>();
+        break;
+      case 12:
+        use_order<12>();
+        break;
+      default:
+        throw std::invalid_argument("the spline order must be 4, 6, 8 or 12");
     }
     spread_sources();
   }
@@ -92,7 +101,8 @@ class GridField final : public Field<Real> {
       return tiles_.population(piece.box) * max_nodes_per_point < patch_size_;
     });
     patches_.resize(pieces.size() * patch_size_);
-    parallel_for(pieces.size(), [&](Index p) { spread_into(pieces[p], &patches_[p * patch_size_]); });
+    parallel_for(pieces.size(),
+                 [&](Index p) { spread_into(pieces[p], &patches_[p * patch_size_]); });
 
     patch_of_tile_.assign(tiles_.count(), -1);
     std::vector<Id> crowded;
@@ -151,7 +161,8 @@ class GridField final : public Field<Real> {
   // In place: a pass reads only at and after what it writes, and trims one axis to a patch's side.
   void convolve_block(Real* block, Real* spare_plane) const {
     const auto& strides = block_strides_;
-    if constexpr (D == 3) convolve(block, strides[2], taps_, block, Index(patch_side_) * strides[2]);
+    if constexpr (D == 3)
+      convolve(block, strides[2], taps_, block, Index(patch_side_) * strides[2]);
     for (Id z = 0; z < (D == 3 ? patch_side_ : 1); ++z) {
       Real* plane = block + Index(z) * strides[D - 1];
       const Index count = D == 1 ? patch_side_ : patch_side_ * strides[std::min(1, D - 1)];

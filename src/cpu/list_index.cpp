@@ -1,8 +1,8 @@
 // Queries with the same nearest list probe mostly the same lists. So a block of them visits each
 // list once, as a matrix product whose results go straight into the queries' shortlists.
-#include <numeric>
 #include <stdexcept>
 
+#include "groups.hpp"
 #include "nembed/neighbors.hpp"
 #include "panel.hpp"
 #include "shortlist.hpp"
@@ -16,19 +16,6 @@ constexpr Index queries_per_block = 256;
 // The part of a list that every tile of a block meets before the next part is read.
 constexpr Index floats_per_pass = 32 * 1024;
 
-// A stable counting sort of 0 ... size - 1 by key(i) < key_count.
-struct Groups {
-  template <class KeyOf>
-  Groups(Index size, Index key_count, const KeyOf& key) : starts(key_count + 2, 0), members(size) {
-    for (Index i = 0; i < size; ++i) ++starts[key(i) + 2];
-    std::partial_sum(starts.begin(), starts.end(), starts.begin());
-    for (Index i = 0; i < size; ++i) members[starts[key(i) + 1]++] = Id(i);
-  }
-
-  std::vector<Index> starts;
-  Buffer<Id> members;
-};
-
 }  // namespace
 
 ListIndex::ListIndex(Matrix<const float> points, const float* penalties, const Id* list_of_point,
@@ -38,18 +25,23 @@ ListIndex::ListIndex(Matrix<const float> points, const float* penalties, const I
       starts_(centres.rows + 1, 0) {
   const Groups lists(points.rows, centres.rows, [&](Index n) { return list_of_point[n]; });
   for (Index list = 0; list < centres.rows; ++list) {
-    starts_[list + 1] = starts_[list] + round_up(lists.starts[list + 1] - lists.starts[list], panel_width);
+    starts_[list + 1] =
+        starts_[list] + round_up(lists.starts[list + 1] - lists.starts[list], panel_width);
   }
   panels_.resize(starts_.back() * dimension_);
   offsets_.assign(starts_.back(), INFINITY);
   ids_.assign(starts_.back(), -1);
   parallel_for(centres.rows, [&](Index list) {
-    std::fill(panels_.begin() + starts_[list] * dimension_, panels_.begin() + starts_[list + 1] * dimension_, 0.f);
+    std::fill(panels_.begin() + starts_[list] * dimension_,
+              panels_.begin() + starts_[list + 1] * dimension_, 0.f);
     Buffer<float> centred(dimension_);
-    for (Index m = lists.starts[list], column = starts_[list]; m < lists.starts[list + 1]; ++m, ++column) {
+    for (Index m = lists.starts[list], column = starts_[list]; m < lists.starts[list + 1];
+         ++m, ++column) {
       const Id n = ids_[column] = lists.members[m];
-      offsets_[column] = centre_row(points[n], 1, centres[list], dimension_, centred.data()) + penalties[n];
-      for (Index f = 0; f < dimension_; ++f) panels_[place_in_panels(column, f, dimension_)] = -2 * centred[f];
+      offsets_[column] =
+          centre_row(points[n], 1, centres[list], dimension_, centred.data()) + penalties[n];
+      for (Index f = 0; f < dimension_; ++f)
+        panels_[place_in_panels(column, f, dimension_)] = -2 * centred[f];
     }
   });
 }
@@ -87,7 +79,8 @@ class ListIndex::Block {
 
   void finish(Nearest out) {
     for (std::size_t q = 0; q < shortlists_.size(); ++q) {
-      shortlists_[q].finish(out.ids[members_[q]], out.squared_distances + members_[q] * out.ids.cols);
+      shortlists_[q].finish(out.ids[members_[q]],
+                            out.squared_distances + members_[q] * out.ids.cols);
     }
   }
 
@@ -95,13 +88,15 @@ class ListIndex::Block {
   void scan(Index list, const Id* visitors, Index count) {
     const Index features = index_.dimension_;
     for (Index v = 0; v < count; ++v) {
-      lengths_[v] = centre_row(queries_[members_[visitors[v]]], 1, &index_.centres_[list * features],
-                               features, &tiles_[v * features]);
+      lengths_[v] = centre_row(queries_[members_[visitors[v]]], 1,
+                               &index_.centres_[list * features], features, &tiles_[v * features]);
     }
-    const Index pass = round_up(floats_per_pass / features + 1, panel_width), end = index_.starts_[list + 1];
+    const Index pass = round_up(floats_per_pass / features + 1, panel_width),
+                end = index_.starts_[list + 1];
     for (Index first = index_.starts_[list]; first < end; first += pass) {
       for (Index v = 0; v < count; v += tile_rows) {
-        scan_tile(v, visitors + v, int(std::min<Index>(tile_rows, count - v)), first, std::min(end, first + pass));
+        scan_tile(v, visitors + v, int(std::min<Index>(tile_rows, count - v)), first,
+                  std::min(end, first + pass));
       }
     }
   }
@@ -140,7 +135,8 @@ class ListIndex::Block {
 
 void ListIndex::search(Matrix<const float> queries, Matrix<const Id> probes, Nearest out) const {
   const Groups by_home(queries.rows, list_count(), [&](Index q) { return probes[q][0]; });
-  const Index block_size = std::min(queries_per_block, round_up(queries.rows / (2 * thread_count()) + 1, tile_rows));
+  const Index block_size =
+      std::min(queries_per_block, round_up(queries.rows / (2 * thread_count()) + 1, tile_rows));
   parallel_chunks(queries.rows, block_size, [&](Index begin, Index end) {
     Block block(*this, queries, &by_home.members[begin], end - begin, out.ids.cols);
     // The nearest lists go first and leave a limit that few later points pass.

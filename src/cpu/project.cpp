@@ -19,7 +19,8 @@ void project_rows(Matrix<const T> data, float scale, const float* centre, const 
     for (Index first = begin; first < end; first += tile_rows) {
       const Index count = std::min<Index>(tile_rows, end - first);
       for (Index r = 0; r < count; ++r) {
-        squared_lengths[first + r] = centre_row(data[first + r], scale, centre, features, &tile[r * features]);
+        squared_lengths[first + r] =
+            centre_row(data[first + r], scale, centre, features, &tile[r * features]);
       }
       for (Index column = 0; column < out.cols; column += panel_width) {
         TileSums sums = {};
@@ -30,7 +31,8 @@ void project_rows(Matrix<const T> data, float scale, const float* centre, const 
           for (int v = 0; v < panel_vectors; ++v) store(&products[r][v * lanes<float>], sums[r][v]);
         }
         for (Index r = 0; r < count; ++r) {
-          std::copy_n(products[r], std::min<Index>(panel_width, out.cols - column), out[first + r] + column);
+          std::copy_n(products[r], std::min<Index>(panel_width, out.cols - column),
+                      out[first + r] + column);
         }
       }
     }
@@ -58,11 +60,13 @@ void project(Rows data, float scale, const float* centre, Matrix<const float> ba
              float* squared_lengths) {
   Buffer<float> panels(round_up(basis.rows, panel_width) * basis.cols, 0);
   for (Index column = 0; column < basis.rows; ++column) {
-    for (Index f = 0; f < basis.cols; ++f) panels[place_in_panels(column, f, basis.cols)] = basis[column][f];
+    for (Index f = 0; f < basis.cols; ++f)
+      panels[place_in_panels(column, f, basis.cols)] = basis[column][f];
   }
   std::visit(
       [&](auto rows) {
-        project_rows(rows, scale, centre, panels.data(), {out, rows.rows, basis.rows}, squared_lengths);
+        project_rows(rows, scale, centre, panels.data(), {out, rows.rows, basis.rows},
+                     squared_lengths);
       },
       data);
 }

@@ -33,16 +33,17 @@ NEMBED_INLINE void measure(const float* query, const T* const (&rows)[streams], 
 
 template <class Query, class T>
 void rerank_rows(Matrix<const Query> queries, Matrix<const T> points, float scale,
-                 Matrix<const Id> candidates, const Id* order, Nearest out) {
+                 Matrix<const Id> candidates, const Id* chosen, Nearest out) {
   const Index k = out.ids.cols;
-  parallel_chunks(queries.rows, 128, [&](Index begin, Index end) {
-    Buffer<float> query(queries.cols), measured(round_up(candidates.cols, W)), scores(Shortlist::room(k));
+  parallel_chunks(candidates.rows, 128, [&](Index begin, Index end) {
+    Buffer<float> query(queries.cols), measured(round_up(candidates.cols, W)),
+        scores(Shortlist::room(k));
     Buffer<Id> present(measured.size(), 0), ids(scores.size());
-    for (Index i = begin; i < end; ++i) {
-      const Index q = order[i];
-      for (Index f = 0; f < queries.cols; ++f) query[f] = scale * queries[q][f];
-      const Index count =
-          std::copy_if(candidates[q], candidates[q + 1], present.begin(), [](Id id) { return id >= 0; }) - present.begin();
+    for (Index q = begin; q < end; ++q) {
+      for (Index f = 0; f < queries.cols; ++f) query[f] = scale * queries[chosen[q]][f];
+      const Index count = std::copy_if(candidates[q], candidates[q + 1], present.begin(),
+                                       [](Id id) { return id >= 0; }) -
+                          present.begin();
       for (Index c = 0; c < count; c += streams) {
         const T* rows[streams];
         for (int s = 0; s < streams; ++s) rows[s] = points[present[std::min(c + s, count - 1)]];
@@ -58,9 +59,10 @@ void rerank_rows(Matrix<const Query> queries, Matrix<const T> points, float scal
 
 }  // namespace
 
-void rerank(Rows queries, Rows points, float scale, Matrix<const Id> candidates, const Id* order,
+void rerank(Rows queries, Rows points, float scale, Matrix<const Id> candidates, const Id* chosen,
             Nearest out) {
-  std::visit([&](auto q, auto p) { rerank_rows(q, p, scale, candidates, order, out); }, queries, points);
+  std::visit([&](auto q, auto p) { rerank_rows(q, p, scale, candidates, chosen, out); }, queries,
+             points);
 }
 
 }  // namespace nembed

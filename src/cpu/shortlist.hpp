@@ -1,5 +1,5 @@
-// Keeps the k least of a stream of scores. Whatever the order of the stream, the result is the same:
-// ties go to the lower id.
+// Keeps the k least of a stream of scores. Whatever the order of the stream, the result is the
+// same: ties go to the lower id.
 #pragma once
 
 #include <cmath>
@@ -19,7 +19,8 @@ class Shortlist {
   // limit that tightens later.
   static constexpr Index room(Index k) { return round_up(2 * k + 2 * W, W) + 2 * W; }
 
-  Shortlist(Index k, float* scores, Id* ids) : k_(int(k)), full_(int(room(k) - 2 * W)), scores_(scores), ids_(ids) {}
+  Shortlist(Index k, float* scores, Id* ids)
+      : k_(int(k)), full_(int(room(k) - 2 * W)), scores_(scores), ids_(ids) {}
 
   // No score above this can be among the k least.
   float limit() const { return limit_; }
@@ -48,7 +49,8 @@ class Shortlist {
     }
     pad();
     for (int i = 0; i < count_; ++i) {
-      // Scores are ordered as their bits are, so "less, or equal with a lower id" is one comparison.
+      // Scores are ordered as their bits are, so "less, or equal with a lower id" is one
+      // comparison.
       const Ids bits = splat<Ids>(std::bit_cast<Id>(scores_[i])), above = bits + 1;
       Ids before{};
       for (int j = 0; j < count_; j += W) {

@@ -83,7 +83,8 @@ NEMBED_INLINE Vec<float> load_floats(const float* from) { return load(from); }
 
 NEMBED_INLINE Vec<float> load_floats(const std::uint8_t* from) {
 #if defined(__AVX512F__)
-  const auto widened = std::bit_cast<Vec<Id>>(_mm512_maskz_cvtepu8_epi32(0xffff, load_as<__m128i>(from)));
+  const auto widened =
+      std::bit_cast<Vec<Id>>(_mm512_maskz_cvtepu8_epi32(0xffff, load_as<__m128i>(from)));
 #elif defined(__AVX2__)
   const auto widened = std::bit_cast<Vec<Id>>(_mm256_cvtepu8_epi32(_mm_loadu_si64(from)));
 #else
@@ -125,9 +126,9 @@ NEMBED_INLINE Scalar<V> fold_lanes(V vector, Operation operation) {
   if constexpr (constexpr int half = width_of<V> / 2; half == 1) {
     return operation(vector[0], vector[1]);
   } else {
-    return fold_lanes(
-        operation(pick_lanes<half, 0, 1>(vector, vector), pick_lanes<half, half, 1>(vector, vector)),
-        operation);
+    return fold_lanes(operation(pick_lanes<half, 0, 1>(vector, vector),
+                                pick_lanes<half, half, 1>(vector, vector)),
+                      operation);
   }
 }
 

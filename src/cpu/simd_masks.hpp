@@ -43,7 +43,8 @@ NEMBED_INLINE int keep_at_most(float limit, Vec<float> scores, Vec<Id> ids, floa
   const unsigned mask = _mm256_movemask_ps(std::bit_cast<__m256>(scores <= limit));
   const __m256i from = _mm256_cvtepu8_epi32(_mm_cvtsi64_si128(set_bits[mask]));
   store(kept_scores, std::bit_cast<Vec<float>>(_mm256_permutevar8x32_ps(scores, from)));
-  store(kept_ids, std::bit_cast<Vec<Id>>(_mm256_permutevar8x32_epi32(std::bit_cast<__m256i>(ids), from)));
+  store(kept_ids,
+        std::bit_cast<Vec<Id>>(_mm256_permutevar8x32_epi32(std::bit_cast<__m256i>(ids), from)));
   return std::popcount(mask);
 #else
   const Vec<Id> keep = scores <= limit;

@@ -9,10 +9,12 @@ namespace nembed {
 
 // Cells along a tile's side. Larger tiles convolve less halo, and more empty space.
 template <int D>
-constexpr int tile_cells = D == 1 ? 256 : D == 2 ? 32 : 16;
+constexpr int tile_cells = D == 1   ? 256
+                           : D == 2 ? 32
+                                    : 16;
 
-// The cardinal B-spline of order P as polynomials: node j of a stencil weighs sum c[k][j] t^k, where
-// t is the point's place in its cell.
+// The cardinal B-spline of order P as polynomials: node j of a stencil weighs sum c[k][j] t^k,
+// where t is the point's place in its cell.
 template <class Real, int P>
 constexpr auto spline_polynomials() {
   double c[P][P] = {{1}};
@@ -20,8 +22,12 @@ constexpr auto spline_polynomials() {
     // The recurrence of Cox and de Boor, in place: high nodes and high powers first.
     for (int j = order - 1; j >= 0; --j) {
       for (int k = order - 1; k >= 0; --k) {
-        const auto at = [&](int power, int node) { return power < 0 || node < 0 ? 0 : c[power][node]; };
-        c[k][j] = ((order - 1 - j) * at(k, j - 1) + at(k - 1, j - 1) + (j + 1) * at(k, j) - at(k - 1, j)) / (order - 1);
+        const auto at = [&](int power, int node) {
+          return power < 0 || node < 0 ? 0 : c[power][node];
+        };
+        c[k][j] = ((order - 1 - j) * at(k, j - 1) + at(k - 1, j - 1) + (j + 1) * at(k, j) -
+                   at(k - 1, j)) /
+                  (order - 1);
       }
     }
   }
@@ -46,7 +52,8 @@ class Stencil {
       for (int start = 0; start < hop; ++start) {
         for (int i = start; i < batch.count; i += hop) {
           Row weights[D];
-          for (int axis = 0; axis < D; ++axis) weights[axis] = weights_at(batch.place[axis][i]).value;
+          for (int axis = 0; axis < D; ++axis)
+            weights[axis] = weights_at(batch.place[axis][i]).value;
           if (!boxes.weights.empty()) weights[0] *= boxes.weights[batch.first + i];
           add<D - 1>(nodes + batch.corner[i], strides, weights, weights[0]);
         }
@@ -88,8 +95,8 @@ class Stencil {
   };
 
   template <class Visit>
-  NEMBED_INLINE static void for_each_batch(const Boxes<Real, D>& boxes, Piece piece, Strides strides,
-                                           const Visit& visit) {
+  NEMBED_INLINE static void for_each_batch(const Boxes<Real, D>& boxes, Piece piece,
+                                           Strides strides, const Visit& visit) {
     using Ids = Vec<Id, lanes<Real>>;
     Batch batch;
     for (batch.first = piece.begin; batch.first < piece.end; batch.first += batch.count) {
@@ -98,7 +105,8 @@ class Stencil {
         Ids corner{};
         for (int axis = 0; axis < D; ++axis) {
           const auto cells = load(&boxes.offsets[axis][batch.first + i]) * Real(tile_cells<D>);
-          const Ids cell = lane_min(__builtin_convertvector(cells, Ids), splat<Ids>(tile_cells<D> - 1));
+          const Ids cell =
+              lane_min(__builtin_convertvector(cells, Ids), splat<Ids>(tile_cells<D> - 1));
           store(&batch.place[axis][i], cells - __builtin_convertvector(cell, Vec<Real>));
           corner += cell * strides[axis];
         }
@@ -125,7 +133,8 @@ class Stencil {
       store(nodes, load_as<Row>(nodes) + row);
     } else {
       NEMBED_UNROLL
-      for (int j = 0; j < P; ++j) add<Axis - 1>(nodes + j * strides[Axis], strides, weights, row * weights[Axis][j]);
+      for (int j = 0; j < P; ++j)
+        add<Axis - 1>(nodes + j * strides[Axis], strides, weights, row * weights[Axis][j]);
     }
   }
 

@@ -1,4 +1,4 @@
-// Builds and thins sparse graphs.
+// Turns lists of neighbours into a symmetric sparse graph.
 #include <numeric>
 
 #include "nembed/graph.hpp"
@@ -48,7 +48,9 @@ class Incidence {
   }
 
  private:
-  bool counts(Index n, Index j) const { return weights_[n][j] > 0 && neighbors_[n][j] != n; }
+  bool counts(Index n, Index j) const {
+    return weights_[n][j] > 0 && neighbors_[n][j] >= 0 && neighbors_[n][j] != n;
+  }
 
   // Each thread reads every edge and takes those that end in its share of the points.
   template <class Visit>
@@ -63,7 +65,8 @@ class Incidence {
           ours[count] = j;
           count += (neighbors_[n][j] >= begin) & (neighbors_[n][j] < end) & counts(n, j);
         }
-        for (Index i = 0; i < count; ++i) visit(neighbors_[n][ours[i]], Edge{Id(n), weights_[n][ours[i]]});
+        for (Index i = 0; i < count; ++i)
+          visit(neighbors_[n][ours[i]], Edge{Id(n), weights_[n][ours[i]]});
       }
     });
   }
@@ -103,28 +106,6 @@ OwnedSparseRows symmetrize(Matrix<const Id> neighbors, Matrix<const float> weigh
     }
   });
   return graph;
-}
-
-void strongest_edges(SparseRows graph, Matrix<Id> neighbors, float* weights) {
-  const Index count = neighbors.cols;
-  parallel_chunks(graph.rows, rows_per_task, [&](Index begin, Index end) {
-    for (Index n = begin; n < end; ++n) {
-      Id* ids = neighbors[n];
-      float* kept = weights + n * count;
-      std::fill_n(ids, count, Id(n));
-      std::fill_n(kept, count, 0.f);
-      for (Index e = graph.starts[n]; count > 0 && e < graph.starts[n + 1]; ++e) {
-        if (graph.values[e] <= kept[count - 1]) continue;
-        Index place = count - 1;
-        for (; place > 0 && kept[place - 1] < graph.values[e]; --place) {
-          kept[place] = kept[place - 1];
-          ids[place] = ids[place - 1];
-        }
-        kept[place] = graph.values[e];
-        ids[place] = graph.columns[e];
-      }
-    }
-  });
 }
 
 }  // namespace nembed

@@ -22,9 +22,9 @@ class Tree {
   struct Cell {
     Point centroid;  // weighted by |q|, so that it stays inside the cell whatever the signs
     Real weight;
-    Real side;     // 0 when the cell's points coincide
-    Real mass;     // the sum of |q|
-    Id subtree;    // cells in the subtree, this one included: 1 for a leaf
+    Real side;      // 0 when the cell's points coincide
+    Real mass;      // the sum of |q|
+    Id subtree;     // cells in the subtree, this one included: 1 for a leaf
     Id begin, end;  // its bodies
   };
 
@@ -68,7 +68,8 @@ class Tree {
     for (int axis = 0; axis < D; ++axis) {
       // Below the upper bound even when the bounds are adjacent numbers, so a split always splits.
       const Real middle = bounds.low[axis] / 2 + bounds.high[axis] / 2;
-      cube.centre[axis] = middle < bounds.high[axis] ? std::max(middle, bounds.low[axis]) : bounds.low[axis];
+      cube.centre[axis] =
+          middle < bounds.high[axis] ? std::max(middle, bounds.low[axis]) : bounds.low[axis];
       cube.side = std::max(cube.side, bounds.high[axis] - bounds.low[axis]);
     }
     return cube;
@@ -102,7 +103,8 @@ class Tree {
       cursors[child] = begin;
       if (counts[child] == 0) continue;
       Cube cube{centre, branch.cube.side / 2};
-      for (int axis = 0; axis < D; ++axis) cube.centre[axis] += cube.side * (child >> axis & 1 ? 0.5f : -0.5f);
+      for (int axis = 0; axis < D; ++axis)
+        cube.centre[axis] += cube.side * (child >> axis & 1 ? 0.5f : -0.5f);
       below[count++] = {cube, begin, begin + counts[child], branch.to, branch.from};
     }
     for (Id i = branch.begin; i < branch.end; ++i) {
@@ -129,7 +131,8 @@ class Tree {
     const auto include = [&](const Point& at, Real part_weight, Real part_mass) {
       weight += part_weight;
       mass += part_mass;
-      for (int axis = 0; axis < D; ++axis) moment[axis] += double(part_mass) * (at[axis] - origin[axis]);
+      for (int axis = 0; axis < D; ++axis)
+        moment[axis] += double(part_mass) * (at[axis] - origin[axis]);
     };
     for (std::size_t c = self + 1; c < out.size(); c += out[c].subtree) {
       include(out[c].centroid, out[c].weight, out[c].mass);
@@ -138,8 +141,10 @@ class Tree {
       const Body body = bodies[i] = branch.from[i];
       include(body.at, body.weight, std::abs(body.weight));
     }
-    out[self] = {origin, Real(weight), branch.cube.side, Real(mass), Id(out.size() - self), branch.begin, branch.end};
-    for (int axis = 0; mass > 0 && axis < D; ++axis) out[self].centroid[axis] += Real(moment[axis] / mass);
+    out[self] = {origin,       Real(weight), branch.cube.side, Real(mass), Id(out.size() - self),
+                 branch.begin, branch.end};
+    for (int axis = 0; mass > 0 && axis < D; ++axis)
+      out[self].centroid[axis] += Real(moment[axis] / mass);
   }
 };
 

@@ -22,7 +22,8 @@ NEMBED_INLINE double sum_strip(Index begin, Index end, const Term& term, const L
   for (; begin + 4 * W <= end; begin += 4 * W) {
     for (int v = 0; v < 4; ++v) sums[v] += term(begin + v * W);
   }
-  double total = lane_sum(__builtin_convertvector((sums[0] + sums[1]) + (sums[2] + sums[3]), Vec<double, W>));
+  double total =
+      lane_sum(__builtin_convertvector((sums[0] + sums[1]) + (sums[2] + sums[3]), Vec<double, W>));
   for (; begin < end; ++begin) total += last(begin);
   return total;
 }
@@ -98,7 +99,8 @@ void combine(Vectors vectors, const double* coefficients, Index size, float* out
 void divide_rows(Matrix<const float> rows, const float* divisors, float* out) {
   for_each_row(rows, [=](Index n, auto dimension) {
     const float factor = 1 / divisors[n];
-    for (Index a = 0; a < dimension; ++a) out[n * dimension + a] = rows.data[n * dimension + a] * factor;
+    for (Index a = 0; a < dimension; ++a)
+      out[n * dimension + a] = rows.data[n * dimension + a] * factor;
   });
 }
 

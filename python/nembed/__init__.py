@@ -1,0 +1,23 @@
+"""An N-body engine for neighbour embeddings."""
+
+from nembed import datasets, nbody
+from nembed._affinities import Affinities
+from nembed._estimators.elastic import ElasticEmbedding
+from nembed._estimators.log_elastic import LogElasticEmbedding, embed
+from nembed._optimize.schedule import Schedule
+from nembed._plot import plot
+from nembed._quality import quality
+from nembed._version import __version__
+
+__all__ = [
+    "Affinities",
+    "ElasticEmbedding",
+    "LogElasticEmbedding",
+    "Schedule",
+    "__version__",
+    "datasets",
+    "embed",
+    "nbody",
+    "plot",
+    "quality",
+]

@@ -1,0 +1,5 @@
+import sys
+
+from nembed._cli import main
+
+sys.exit(main())

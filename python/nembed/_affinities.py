@@ -1,0 +1,163 @@
+"""The weighted neighbour graph that a map is fitted to."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from nembed._graph import symmetrized
+from nembed._neighbors import given
+from nembed._neighbors.fast import FastSearch, search_itself
+from nembed._neighbors.found import Neighbors
+from nembed._neighbors.general import GeneralSearch, Metric
+from nembed._neighbors.rows import FAST_METRICS
+from nembed._threads import using_threads
+from nembed._types import Floats, Seed
+from nembed._validation import as_data, generator_for, require_finite, require_not_negative
+from nembed._weighting import Weighting
+
+
+@dataclass(frozen=True)
+class Source:
+    """What a graph came from; each part is None if the graph came without it."""
+
+    weighting: Weighting | None = None
+    search: FastSearch | GeneralSearch | None = None
+    scores: Floats | None = None  # along the leading principal axes
+
+
+class Affinities:
+    """Symmetric attractive weights between neighbouring points.
+
+    Build one with `from_data`, `from_neighbors` or `from_graph`, and pass it to any estimator's
+    ``fit`` in place of ``X``: one graph then serves many fits.
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).normal(size=(200, 5))
+    >>> round(float(Affinities.from_data(X, perplexity=20).matrix.sum()))
+    200
+    """
+
+    _matrix: sparse.csr_array
+    _source: Source
+
+    def __init__(self) -> None:
+        raise TypeError("Use Affinities.from_data, from_neighbors or from_graph.")
+
+    @classmethod
+    def _of(cls, matrix: sparse.csr_array, source: Source) -> "Affinities":
+        affinities = cls.__new__(cls)
+        affinities._matrix, affinities._source = matrix, source
+        return affinities
+
+    @property
+    def matrix(self) -> sparse.csr_array:
+        """The weights w, of shape (n_points, n_points), in the order of the data's rows."""
+        return self._matrix
+
+    def __repr__(self) -> str:
+        return f"<Affinities of {self._matrix.shape[0]} points with {self._matrix.nnz} weights>"
+
+    @classmethod
+    def from_data(
+        cls,
+        X: Any,
+        *,
+        perplexity: float | None = None,
+        n_neighbors: int | None = None,
+        bandwidth: float | None = None,
+        metric: Metric = "euclidean",
+        n_jobs: int | None = None,
+        random_state: Seed = None,
+    ) -> "Affinities":
+        """Finds each row's nearest neighbours, weighs them, and averages the two directions.
+
+        Parameters
+        ----------
+        X : array or sparse matrix of shape (n_points, n_features)
+            With ``metric="precomputed"``, distances of shape (n_points, n_points).
+        perplexity : float, default 10, or two thirds of `n_neighbors`
+            Each row gets Gaussian weights that sum to 1 and have this perplexity.
+        n_neighbors : int, default 1.5 × `perplexity`
+        bandwidth : float, optional
+            σ of the weights exp(−d² / 2σ²), in place of a perplexity.
+        metric : str or callable, default "euclidean"
+            "euclidean", "cosine" and "correlation" are fast on dense data. Others, and sparse
+            data, go through scikit-learn's exact search.
+        n_jobs : int, optional
+            Threads; by default all allowed cores.
+        random_state : int, optional
+        """
+        X = as_data(X, "X")
+        size = X.shape[0]
+        weighting = Weighting.fitted_to(size - 1, perplexity, n_neighbors, bandwidth)
+        k, rng = weighting.n_neighbors, generator_for(random_state)
+        with using_threads(n_jobs):
+            if metric == "precomputed":
+                _require_square(X, "With metric='precomputed', X")
+                return cls._weighed(given.from_distances(X, k, of_itself=True), Source(weighting))
+            if metric in FAST_METRICS and not sparse.issparse(X):
+                fast, neighbors, scores = search_itself(X, str(metric), k, rng)
+                return cls._weighed(neighbors, Source(weighting, fast, scores))
+            require_finite(X, "X")
+            general = GeneralSearch(metric, X)
+            neighbors = general.query(X, k + 1).without(np.arange(size, dtype=np.int32))
+            return cls._weighed(neighbors, Source(weighting, general))
+
+    @classmethod
+    def from_neighbors(
+        cls,
+        indices: Any,
+        distances: Any,
+        *,
+        perplexity: float | None = None,
+        n_neighbors: int | None = None,
+        bandwidth: float | None = None,
+        n_jobs: int | None = None,
+    ) -> "Affinities":
+        """Weighs neighbours that another library found, with the keywords of `from_data`.
+
+        `indices` and `distances` have the shape (n_points, k), and the distances are not squared.
+        A row may hold itself, padding (index −1 or an infinite distance) and more than is needed.
+        """
+        every = given.from_lists(indices, distances)
+        weighting = Weighting.fitted_to(every.ids.shape[1], perplexity, n_neighbors, bandwidth)
+        with using_threads(n_jobs):
+            neighbors = Neighbors.nearest(every.ids, every.distances, weighting.n_neighbors)
+            return cls._weighed(neighbors, Source(weighting))
+
+    @classmethod
+    def from_graph(cls, W: Any) -> "Affinities":
+        """Takes (W + Wᵀ) / 2 without its diagonal. W is square, dense or sparse, and not negative."""
+        W = as_data(W, "W")
+        _require_square(W, "W")
+        require_finite(W, "W")
+        require_not_negative(W, "W")
+        halves = sparse.csr_array(W.astype(np.float64)) / 2
+        upper = sparse.triu(halves + halves.T, 1, format="csr")
+        if upper.nnz and not 1e-12 < upper.max() < 1e12:
+            raise ValueError(
+                f"W's largest weight is {upper.max():g}. Rescale it to between 1e-12 and 1e12."
+            )
+        matrix = sparse.csr_array(upper + upper.T, dtype=np.float32)
+        matrix.eliminate_zeros()
+        return cls._of(matrix, Source())
+
+    @classmethod
+    def _weighed(cls, neighbors: Neighbors, source: Source) -> "Affinities":
+        assert source.weighting is not None
+        weights = source.weighting(neighbors.distances)
+        found = neighbors.distances[neighbors.ids >= 0] if source.weighting.bandwidth else ()
+        if len(found) and weights.max() < 1e-12:
+            raise ValueError(
+                f"bandwidth={source.weighting.bandwidth:g} leaves no weight: the median distance "
+                f"between neighbours is {np.median(found):.3g}."
+            )
+        return cls._of(symmetrized(neighbors.ids, weights), source)
+
+
+def _require_square(matrix: Any, name: str) -> None:
+    if matrix.shape[0] != matrix.shape[1]:
+        raise ValueError(f"{name} must be square, but its shape is {matrix.shape}.")

@@ -1,0 +1,47 @@
+"""The nembed command."""
+
+import argparse
+import sys
+import warnings
+from collections.abc import Sequence
+from typing import NoReturn
+
+from nembed._cli import demo, fit, info
+from nembed._version import __version__
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: {message} (see {self.prog} --help)\n")
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    parser = _Parser(
+        prog="nembed", description="Maps vectors to 2-D or 3-D, keeping neighbours near."
+    )
+    parser.add_argument("--version", action="version", version=f"nembed {__version__}")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for command in (demo, fit, info):
+        name = command.__name__.rpartition(".")[2]
+        # No abbreviations: a flag added later would break the scripts that relied on one.
+        subparser = commands.add_parser(
+            name, help=command.__doc__, description=command.__doc__, allow_abbrev=False
+        )
+        command.add_arguments(subparser)
+        subparser.set_defaults(run=command.run)
+    options = parser.parse_args(arguments)
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_: _say(f"warning: {message}")
+            options.run(options)
+    except (ValueError, OSError, MemoryError, FloatingPointError) as error:
+        _say(str(error) or type(error).__name__)
+        return 1
+    except KeyboardInterrupt:
+        _say("interrupted")
+        return 130
+    return 0
+
+
+def _say(message: str) -> None:
+    print("nembed:", *message.split(), file=sys.stderr)

@@ -1,0 +1,31 @@
+"""Map 1,797 handwritten digits, draw the map and score it."""
+
+import argparse
+import time
+
+from sklearn.datasets import load_digits
+
+from nembed._estimators.log_elastic import embed
+from nembed._files import require_writable
+from nembed._plot import picture_format, plot
+from nembed._quality import quality
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "-o", "--output", default="nembed-demo.png", help="the picture (default: %(default)s)"
+    )
+
+
+def run(options: argparse.Namespace) -> None:
+    picture_format(options.output)
+    require_writable(options.output)
+    X, labels = load_digits(return_X_y=True)
+    start = time.perf_counter()
+    Z = embed(X, random_state=0)
+    print(
+        f"Mapped {len(X):,} digits of {X.shape[1]} pixels in {time.perf_counter() - start:.2f} s."
+    )
+    print(", ".join(f"{name} {score:.3f}" for name, score in quality(X, Z, labels).items()))
+    plot(Z, labels, title="Handwritten digits (UCI; Alpaydin and Kaynak)", path=options.output)
+    print(f"Wrote {options.output}.")

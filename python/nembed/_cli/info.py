@@ -1,0 +1,18 @@
+"""Show the version, the instruction set, the threads and the GPU."""
+
+import argparse
+
+from nembed._native import INSTRUCTION_SET, SUPPORTED
+from nembed._threads import thread_count
+from nembed._version import __version__
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    pass
+
+
+def run(options: argparse.Namespace) -> None:
+    print(f"version: {__version__}")
+    print(f"instruction set: {INSTRUCTION_SET} (this processor runs {', '.join(SUPPORTED)})")
+    print(f"threads: {thread_count(None)}")
+    print("GPU: not used by this version")

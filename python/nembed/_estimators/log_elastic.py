@@ -1,0 +1,144 @@
+"""The default embedding and its recipe."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from nembed._estimators import keywords
+from nembed._estimators.base import Embedding, Plan, Problem
+from nembed._estimators.elastic import BEST_REPULSION
+from nembed._estimators.shared_doc import with_shared_doc
+from nembed._layout.history import Iteration
+from nembed._layout.stages import Stage
+from nembed._neighbors.general import Metric
+from nembed._objectives.elastic import Elastic, LogElastic
+from nembed._optimize.schedule import Schedule
+from nembed._types import Floats, Seed
+from nembed._validation import real_number
+
+# Much less leaves the points in clumps; more keeps no further neighbours and spreads the map.
+_FINAL_REPULSION = 0.05
+# The ramp starts at this over the number of points, and each stage multiplies λ by about this.
+_FIRST_REPULSION = 10.0
+_RATIO = 3.0
+# A map's volume grows nearly as λ does. Scaling it by this power of the ratio saves the optimiser
+# the trip; less squeezes clusters together, more leaves stray points between them.
+_VOLUME_EXPONENT = 0.82
+# Rows may move as one group while their number times λ is below this.
+_GROUP_REPULSION = 0.02
+_SETTLING_ITERATIONS = 30
+_RAMP_ITERATIONS = 25
+_LAST_ITERATIONS = 50
+# For a λ that no ramp leads to.
+_PLAIN_ITERATIONS = 200
+
+
+@with_shared_doc
+class LogElasticEmbedding(Embedding):
+    """Minimises Σ w log(1 + d²) + λ Σ [exp(−d²) + exp(−d²/s²) / sᴰ] over all ordered pairs.
+
+    d is the distance in the map, D its dimension and s the halo's width. The defaults need no
+    tuning from a hundred points to millions.
+
+    Parameters
+    ----------
+    repulsion : "auto", float or sequence of float
+        The final λ; "auto" is 0.05 for weights that sum to 1 a row. The fit settles the large
+        shapes first and then raises λ in stages. A sequence is followed as it stands, and so is a
+        number when `init` is an array.
+    halo : float or None, default 8
+        The width s of a second, faint repulsion that opens gaps between clusters. None or 0
+        leaves it out.
+    {parameters}
+
+    Attributes
+    ----------
+    {attributes}
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).normal(size=(300, 5))
+    >>> LogElasticEmbedding(random_state=0).fit_transform(X).shape
+    (300, 2)
+    """
+
+    # The gradient is that of the interpolated objective, so a coarse grid optimises well.
+    _usual_error = 0.02
+    halo: float | None
+
+    def __init__(
+        self,
+        n_components: int = 2,
+        *,
+        perplexity: float | None = None,
+        n_neighbors: int | None = None,
+        bandwidth: float | None = None,
+        metric: Metric = "euclidean",
+        repulsion: str | float | Sequence[float] = "auto",
+        halo: float | None = 8.0,
+        method: str = "auto",
+        accuracy: str | float | Schedule = "auto",
+        optimizer: str = "auto",
+        step: str | float = "line_search",
+        init: Any = "pca",
+        device: str = "auto",
+        max_iter: int | None = None,
+        tol: float = 1e-6,
+        n_jobs: int | None = None,
+        random_state: Seed = None,
+        verbose: int = 0,
+        callback: Callable[[Iteration], object] | None = None,
+    ) -> None:
+        self._store(locals())
+
+    def _objective(self, repulsion: float) -> LogElastic:
+        halo = real_number(self.halo, "halo, unless None,", 1, most=1e4) if self.halo else None
+        return LogElastic(repulsion, halo)
+
+    def _plan(self, problem: Problem) -> Plan:
+        wanted = keywords.repulsions(self.repulsion)
+        if wanted is None:
+            wanted = _FINAL_REPULSION * problem.unit
+        elif isinstance(wanted, list) or problem.has_start or wanted == 0:
+            values = wanted if isinstance(wanted, list) else [wanted]
+            return Plan(
+                [Stage(self._objective(value), _PLAIN_ITERATIONS, "lbfgs") for value in values]
+            )
+        return Plan(self._ramp_to(wanted, problem), is_recipe=True)
+
+    def _ramp_to(self, final: float, problem: Problem) -> list[Stage]:
+        def most_mass(repulsion: float) -> float:
+            return _GROUP_REPULSION * problem.unit / repulsion
+
+        # The quadratic attraction has few local minima, so it settles the large shapes.
+        settling = BEST_REPULSION * problem.unit / problem.size
+        stages = [
+            Stage(Elastic(settling), _SETTLING_ITERATIONS, "spectral_lbfgs", 1, most_mass(settling))
+        ]
+        first = min(_FIRST_REPULSION * problem.unit / problem.size, final / _RATIO)
+        steps = round(math.log(final / first, _RATIO))
+        growth = (final / first) ** (_VOLUME_EXPONENT / problem.dimension / steps)
+        for step, value in enumerate(np.geomspace(first, final, steps + 1)[:-1].tolist()):
+            stages.append(
+                Stage(
+                    self._objective(value),
+                    _RAMP_ITERATIONS,
+                    "lbfgs",
+                    growth if step else 1,
+                    most_mass(value),
+                )
+            )
+        return [*stages, Stage(self._objective(final), _LAST_ITERATIONS, "lbfgs", growth)]
+
+
+def embed(X: Any, **keywords: Any) -> Floats:
+    """The map of X: ``LogElasticEmbedding(**keywords).fit_transform(X)``.
+
+    Examples
+    --------
+    >>> embed(np.random.default_rng(0).normal(size=(300, 5)), n_components=3).shape
+    (300, 3)
+    """
+    return LogElasticEmbedding(**keywords).fit_transform(X)

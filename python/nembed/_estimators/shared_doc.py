@@ -1,0 +1,54 @@
+"""The part of a docstring that the iterative embeddings share."""
+
+from typing import TypeVar
+
+_Class = TypeVar("_Class", bound=type)
+
+_PARAMETERS = """n_components : int, default 2
+        1, 2 and 3 are fast; more take the exact method.
+    perplexity, n_neighbors, bandwidth, metric
+        As in `Affinities.from_data`. They have no effect when `fit` is given an `Affinities`.
+    method : "auto", "exact", "barnes_hut", "fgt" or "grid"
+        How the repulsion is summed. "auto" is the grid, or all pairs up to 500 points.
+    accuracy : "auto", float or Schedule
+        θ for "barnes_hut", the number of terms for "fgt", a tolerance for "grid".
+    optimizer : "auto", "spectral", "lbfgs", "spectral_lbfgs", "cg" or "gd"
+    step : "line_search" or float
+        A number is a fixed step η₀.
+    init : "pca", "spectral", "random" or array of shape (n_points, n_components)
+        "pca" needs dense data under a fast metric, and is "spectral" otherwise.
+    device : "auto" or "cpu"
+    max_iter : int, optional
+        Iterations in all, shared among the stages. By default each stage has its own.
+    tol : float, default 1e-6
+        A stage ends when an iteration changes the objective by less than this share, on average.
+    n_jobs : int, optional
+        Threads; by default all allowed cores. Every count gives the same bits.
+    random_state : int, optional
+    verbose : int, default 0
+        1 reports progress on standard error; 2 reports every iteration.
+    callback : callable, optional
+        Called after each iteration with an object that has ``iteration``, ``embedding`` and the
+        fields of `history_`. Returning True stops the fit."""
+
+_ATTRIBUTES = """embedding_ : float32 array of shape (n_points, n_components)
+    affinities_ : Affinities
+    objective_ : float
+        The formula's value at `embedding_` and `repulsion_`.
+    repulsion_ : float
+        The last λ.
+    n_iter_ : int
+    stop_reason_ : str
+        "converged", "max_iter", "callback", or "no_descent" if no step lowered the objective at
+        the accuracy in use.
+    history_ : structured array of shape (n_iter_,)
+        ``objective``, ``gradient_norm``, ``accuracy``, ``step``, ``seconds``, ``repulsion`` and
+        ``n_points``, which is smaller while a stage runs on groups of points."""
+
+
+def with_shared_doc(cls: _Class) -> _Class:
+    if cls.__doc__:
+        cls.__doc__ = cls.__doc__.replace("{parameters}", _PARAMETERS).replace(
+            "{attributes}", _ATTRIBUTES
+        )
+    return cls

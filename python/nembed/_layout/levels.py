@@ -1,0 +1,73 @@
+"""Ever coarser graphs, whose points each stand for a group of rows."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+
+from nembed._graph import csr_arrays, symmetrized
+from nembed._native import kernels
+from nembed._types import Array, Floats, Ids
+
+# Coarser graphs than this save no time and blur the large shapes.
+MOST_COARSE_POINTS = 6000
+_EDGES_PER_GROUP = 10
+_LEAST_SHRINKING = 1.5
+
+
+@dataclass(frozen=True)
+class Level:
+    matrix: sparse.csr_array
+    masses: Floats
+    groups: Ids | None  # the point here of each finer point; None where they are the same
+
+    @property
+    def size(self) -> int:
+        return len(self.masses)
+
+    def centroids(self, finer: Array, finer_masses: Floats | float = 1) -> Floats:
+        if self.groups is None:
+            return finer
+        sums = [np.bincount(self.groups, along * finer_masses, self.size) for along in finer.T]
+        return (np.column_stack(sums) / self.masses[:, None]).astype(np.float32)
+
+    def expanded(self, points: Floats) -> Floats:
+        return points if self.groups is None else np.take(points, self.groups, axis=0)
+
+
+def finest_level(matrix: sparse.csr_array, originals: Ids | None) -> Level:
+    """Equal rows become one point, so that they stay together."""
+    size = matrix.shape[0]
+    if originals is None or np.array_equal(originals, np.arange(size)):
+        return Level(matrix, np.ones(size, np.float32), None)
+    _, groups, masses = np.unique(originals, return_inverse=True, return_counts=True)
+    members = sparse.csr_array((np.ones(size, np.float32), groups, np.arange(size + 1)))
+    merged = sparse.csr_array(members.T.tocsr() @ matrix @ members)
+    return Level(merged, masses.astype(np.float32), groups.astype(np.int32))
+
+
+def coarsened(finest: Level) -> list[Level]:
+    """The finest level, then coarser ones down to a few thousand points."""
+    levels = [finest]
+    while levels[-1].size > MOST_COARSE_POINTS:
+        coarser = _merge_partners(levels[-1])
+        if coarser.size * _LEAST_SHRINKING > levels[-1].size:
+            break
+        levels.append(coarser)
+    return levels
+
+
+def _merge_partners(level: Level) -> Level:
+    """Each point joins its strongest neighbour, by weight per row so that groups stay even."""
+    starts, columns, values = csr_arrays(level.matrix)
+    per_row = values if level.masses.max() == 1 else values / np.take(level.masses, columns)
+    partners = kernels.strongest_edges(starts, columns, per_row, 1)[0].ravel()
+    size = level.size
+    links = sparse.csr_array(
+        (np.ones(size), partners, np.arange(size + 1, dtype=np.int32)), shape=(size, size)
+    )
+    count, groups = connected_components(links, directed=False)
+    edges = kernels.contract(starts, columns, values, groups, count, _EDGES_PER_GROUP)
+    masses = np.bincount(groups, level.masses).astype(np.float32)
+    return Level(symmetrized(*edges), masses, groups.astype(np.int32))

@@ -1,0 +1,1 @@
+"""Nearest neighbours among the training rows, of those rows and of new ones."""

@@ -1,0 +1,35 @@
+"""Exact neighbours through scikit-learn, for sparse data and any other metric."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, TypeAlias
+
+import numpy as np
+from sklearn import config_context
+from sklearn.neighbors import NearestNeighbors
+
+from nembed._native import kernels
+from nembed._neighbors.found import Neighbors
+
+Metric: TypeAlias = str | Callable[..., float]
+
+_WORKING_MEGABYTES = 64
+
+
+@dataclass(frozen=True)
+class GeneralSearch:
+    metric: Metric
+    rows: Any
+
+    @cached_property
+    def index(self) -> NearestNeighbors:
+        return NearestNeighbors(metric=self.metric, n_jobs=kernels.thread_count()).fit(self.rows)
+
+    def query(self, X: Any, k: int) -> Neighbors:
+        with config_context(working_memory=_WORKING_MEGABYTES):
+            distances, ids = self.index.kneighbors(X, min(k, self.rows.shape[0]))
+        if np.isnan(distances).any():
+            row = np.flatnonzero(np.isnan(distances).any(axis=1))[0]
+            raise ValueError(f"The metric {self.metric!r} gives NaN for row {row} of X.")
+        return Neighbors.nearest(ids, np.maximum(distances, 0), k)

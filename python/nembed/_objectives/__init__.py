@@ -1,0 +1,1 @@
+"""Objectives, each written as its formula over the terms of a scene."""

@@ -1,0 +1,38 @@
+"""Energies that carry their gradients through sums and products."""
+
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from nembed._backend import Backend
+from nembed._types import Array
+
+Combination: TypeAlias = tuple[tuple[float, Array], ...]
+
+
+@dataclass(frozen=True)
+class Term:
+    """The arrays are added only at the end, in one pass over memory."""
+
+    value: float
+    gradient: Combination = ()
+    stiffness: Combination = ()
+
+    def __add__(self, other: "Term") -> "Term":
+        return Term(
+            self.value + other.value,
+            self.gradient + other.gradient,
+            self.stiffness + other.stiffness,
+        )
+
+    def __rmul__(self, factor: float) -> "Term":
+        return Term(
+            factor * self.value, _scaled(self.gradient, factor), _scaled(self.stiffness, factor)
+        )
+
+
+def _scaled(combination: Combination, factor: float) -> Combination:
+    return tuple((factor * coefficient, array) for coefficient, array in combination)
+
+
+def added_up(backend: Backend, combination: Combination) -> Array:
+    return backend.combine([pair[0] for pair in combination], [pair[1] for pair in combination])

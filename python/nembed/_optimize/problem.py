@@ -1,0 +1,18 @@
+"""What an optimiser sees of an objective."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+from nembed._types import Array
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    points: Array
+    value: float
+    gradient: Array
+    stiffness: Array  # each point's entry on the diagonal of the attraction's Hessian
+
+
+class Function(Protocol):
+    def __call__(self, points: Array) -> Evaluation: ...

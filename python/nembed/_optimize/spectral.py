@@ -1,0 +1,77 @@
+"""The spectral direction's B = 4L + μI, where L is the Laplacian of the attractive weights."""
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.linalg import splu
+
+from nembed._backend import Backend, dot
+from nembed._graph import Graph
+from nembed._optimize.preconditioners import Preconditioner
+from nembed._optimize.problem import Evaluation
+from nembed._threads import serial_blas
+from nembed._types import Array
+
+# Beyond this, the factor of a neighbour graph fills in and costs more than a whole fit.
+_MOST_POINTS_TO_FACTOR = 1000
+# μ over the mean of B's diagonal. It bounds the step of a cluster that the graph leaves loose.
+_DAMPING = 1e-3
+_STRONGEST_EDGES = 7
+_CG_STEPS = 10
+
+
+def spectral_preconditioner(graph: Graph) -> Preconditioner:
+    return CachedFactor(graph) if graph.size <= _MOST_POINTS_TO_FACTOR else IterativeSolve(graph)
+
+
+class CachedFactor:
+    def __init__(self, graph: Graph) -> None:
+        weights = graph.ordered_matrix().astype(np.float64)
+        diagonal = 4 * weights.sum(axis=1)
+        matrix = sparse.diags_array(diagonal + _DAMPING * (diagonal.mean() or 1)) - 4 * weights
+        with serial_blas():
+            self._factor = splu(
+                matrix.tocsc(),
+                "MMD_AT_PLUS_A",
+                diag_pivot_thresh=0,
+                options={"SymmetricMode": True},
+            )
+
+    def solve(self, vector: Array, at: Evaluation) -> Array:
+        with serial_blas():
+            return np.ascontiguousarray(self._factor.solve(vector.astype(np.float64)), np.float32)
+
+
+class IterativeSolve:
+    """A few steps of preconditioned conjugate gradients, on each point's strongest edges."""
+
+    def __init__(self, graph: Graph) -> None:
+        self._backend: Backend = graph.backend
+        thinned = graph.strongest(_STRONGEST_EDGES)
+        self._laplacian = thinned.attraction
+        self._damping = _DAMPING * (4 * thinned.mean_degree or 1)
+        self._diagonal: Array | None = None
+
+    def solve(self, vector: Array, at: Evaluation) -> Array:
+        backend = self._backend
+        if self._diagonal is None:
+            self._diagonal = self._laplacian.evaluate(vector, False)[2] + self._damping
+        diagonal = self._diagonal
+        residual = vector
+        search = backend.divide_rows(residual, diagonal)
+        size = dot(backend, residual, search)
+        lengths, searches = [0.0], [search]
+        for _ in range(_CG_STEPS):
+            energy, image, _ = self._laplacian.evaluate(search, False)
+            curvature = 2 * energy + self._damping * dot(backend, search, search)
+            if not (size > 0 and curvature > 0):
+                break
+            length = size / curvature
+            lengths.append(length)
+            searches.append(search)
+            residual = backend.combine(
+                [1, -length, -length * self._damping], [residual, image, search]
+            )
+            scaled = backend.divide_rows(residual, diagonal)
+            size, before = dot(backend, residual, scaled), size
+            search = backend.combine([1, size / before], [scaled, search])
+        return backend.combine(lengths, searches)

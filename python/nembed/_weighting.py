@@ -1,0 +1,59 @@
+"""Turns distances to neighbours into attractive weights."""
+
+import math
+import warnings
+from dataclasses import dataclass
+
+import numpy as np
+
+from nembed._native import kernels
+from nembed._types import Doubles, Floats
+from nembed._validation import real_number, whole_number
+
+# More neighbours cost time in every stage and keep no more of the nearest ten.
+_PERPLEXITY = 10.0
+_NEIGHBORS_PER_PERPLEXITY = 1.5
+
+
+@dataclass(frozen=True)
+class Weighting:
+    n_neighbors: int
+    perplexity: float | None
+    bandwidth: float | None
+
+    @classmethod
+    def fitted_to(
+        cls,
+        available: int,
+        perplexity: float | None,
+        n_neighbors: int | None,
+        bandwidth: float | None,
+    ) -> "Weighting":
+        """Fills in what is None and cuts both counts to the `available` neighbours."""
+        if perplexity is not None:
+            perplexity = real_number(perplexity, "perplexity", 1)
+            if bandwidth is not None:
+                raise ValueError("Give perplexity or bandwidth, not both: each sets the widths.")
+        k = math.ceil(_NEIGHBORS_PER_PERPLEXITY * (perplexity or _PERPLEXITY))
+        if n_neighbors is not None:
+            k = whole_number(n_neighbors, "n_neighbors", 1)
+            _warn_if_cut("n_neighbors", k, available, "available")
+        k = max(1, min(k, available))
+        if bandwidth is not None:
+            return cls(k, None, real_number(bandwidth, "bandwidth", above=True))
+        if perplexity is None:
+            return cls(k, max(1, k / _NEIGHBORS_PER_PERPLEXITY), None)
+        _warn_if_cut("perplexity", perplexity, k, "in use")
+        return cls(k, min(perplexity, k), None)
+
+    def __call__(self, distances: Doubles) -> Floats:
+        if self.bandwidth is None:
+            weights: Floats = kernels.entropic_weights(distances, self.perplexity)
+            return weights
+        with np.errstate(over="ignore", under="ignore"):
+            return np.exp(-0.5 * (distances / self.bandwidth) ** 2).astype(np.float32)
+
+
+def _warn_if_cut(name: str, value: float, most: int, which: str) -> None:
+    if value > most:
+        warnings.warn(f"{name}={value:g} is cut to the {most} neighbours {which}.", stacklevel=4)

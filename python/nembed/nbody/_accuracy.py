@@ -1,0 +1,38 @@
+"""What a fit's `accuracy` means to each method."""
+
+from nembed._validation import real_number
+from nembed.nbody._fgt import MOST_TERMS, Fgt
+from nembed.nbody._grid import Grid
+from nembed.nbody._method import Method, gaussian_reach
+from nembed.nbody._pairwise import BarnesHut, Exact
+
+
+def checked_accuracy(name: str, accuracy: float) -> float:
+    if name == "barnes_hut":
+        return real_number(accuracy, "accuracy (θ for barnes_hut)")
+    if name == "fgt":
+        return round(real_number(accuracy, "accuracy (terms for fgt)", 1, most=MOST_TERMS))
+    if name == "grid":
+        return real_number(accuracy, "accuracy (the tolerance for grid)", above=True, most=1)
+    return 0.0
+
+
+def accuracy_for(name: str, error: float) -> float:
+    """The method's own measure of about this relative error."""
+    if name == "barnes_hut":
+        return min(BarnesHut.theta_for(error), 0.5)
+    if name == "fgt":
+        return Fgt.within(error, 0, 1).terms
+    return error if name == "grid" else 0.0
+
+
+def method_at(name: str, accuracy: float, dimension: int) -> Method:
+    if name == "barnes_hut":
+        return BarnesHut.with_theta(accuracy)
+    if name == "fgt":
+        return Fgt.with_terms(int(accuracy))
+    if name == "grid":
+        error = max(accuracy, 1e-6)  # fits run in single precision
+        order = 4 if error >= 5e-3 else 6 if error >= 1e-4 else 8
+        return Grid.within(error, gaussian_reach(error / 8), dimension, order)
+    return Exact()

@@ -1,0 +1,34 @@
+"""The methods that evaluate the kernel itself: on all pairs, or on the cells of a tree."""
+
+import math
+from dataclasses import dataclass
+
+from nembed._backend import Backend, Field
+from nembed._types import Array
+from nembed.nbody._method import gaussian_reach
+
+# Measured on fitted maps: Barnes-Hut's relative error is near this times theta squared.
+_ERROR_AT_THETA_ONE = 0.02
+
+
+@dataclass(frozen=True)
+class Exact:
+    def field(self, backend: Backend, points: Array, weights: Array | None = None) -> Field:
+        return backend.exact_field(points, weights)
+
+
+@dataclass(frozen=True)
+class BarnesHut:
+    theta: float
+    reach: float
+
+    @classmethod
+    def with_theta(cls, theta: float) -> "BarnesHut":
+        return cls(theta, gaussian_reach(_ERROR_AT_THETA_ONE * min(theta, 1) ** 2 / 10))
+
+    @staticmethod
+    def theta_for(error: float) -> float:
+        return math.sqrt(error / _ERROR_AT_THETA_ONE)
+
+    def field(self, backend: Backend, points: Array, weights: Array | None = None) -> Field:
+        return backend.barnes_hut_field(points, weights, self.theta, self.reach)

@@ -1,0 +1,84 @@
+// NumPy arrays as the kernels' views. Every size and index is checked here, never in a kernel.
+#pragma once
+
+#include <pybind11/numpy.h>
+#include <pybind11/pybind11.h>
+#include <pybind11/stl.h>
+
+#include <algorithm>
+#include <limits>
+#include <stdexcept>
+
+#include "nembed/matrix.hpp"
+
+namespace nembed::python {
+
+namespace py = pybind11;
+
+template <class T>
+using Array = py::array_t<T, py::array::c_style>;
+
+inline void require(bool condition, const char* message) {
+  if (!condition) throw std::invalid_argument(message);
+}
+
+template <class T>
+Matrix<const T> matrix(const Array<T>& array) {
+  require(array.ndim() == 2 && array.shape(1) > 0, "expected a matrix with at least one column");
+  require(array.shape(0) < std::numeric_limits<Id>::max() - 65536, "too many rows");
+  return {array.data(), array.shape(0), array.shape(1)};
+}
+
+template <class T>
+Matrix<T> writable(Array<T>& array) {
+  return {array.mutable_data(), array.shape(0), array.shape(1)};
+}
+
+template <class T>
+const T* sized(const Array<T>& array, Index size) {
+  require(array.size() == size, "an array has the wrong size");
+  return array.data();
+}
+
+inline void require_within(const Array<Id>& ids, Id least, Index end) {
+  Id low = least, high = least - 1;
+  for (const Id *id = ids.data(), *last = id + ids.size(); id < last; ++id) {
+    low = std::min(low, *id);
+    high = std::max(high, *id);
+  }
+  require(low >= least && high < end, "an index is out of range");
+}
+
+inline const Id* permutation(const Array<Id>& order, Index size) {
+  const Id* ids = sized(order, size);
+  require_within(order, 0, size);
+  std::vector<bool> seen(size);
+  for (Index i = 0; i < size; ++i) {
+    require(!seen[ids[i]], "an order repeats a point");
+    seen[ids[i]] = true;
+  }
+  return ids;
+}
+
+template <class Work>
+auto without_gil(const Work& work) {
+  const py::gil_scoped_release release;
+  return work();
+}
+
+// Allocates k ids and k numbers for each row, and has `fill` write them.
+template <class Fill>
+py::tuple new_neighbors(Index rows, Index k, const Fill& fill) {
+  require(k > 0 && k < (1 << 28), "the number of neighbours is out of range");
+  Array<Id> ids({rows, k});
+  Array<float> numbers({rows, k});
+  without_gil([&, to = writable(ids), values = numbers.mutable_data()] { fill(to, values); });
+  return py::make_tuple(ids, numbers);
+}
+
+void bind_fields(py::module_& module);
+void bind_graphs(py::module_& module);
+void bind_neighbors(py::module_& module);
+void bind_vectors(py::module_& module);
+
+}  // namespace nembed::python
