@@ -130,7 +130,7 @@ class Affinities:
 
     @classmethod
     def from_graph(cls, W: Any) -> "Affinities":
-        """Takes (W + Wᵀ) / 2 without its diagonal. W is square, dense or sparse, and not negative."""
+        """Takes (W + Wᵀ) / 2 without its diagonal, from dense or sparse weights."""
         W = as_data(W, "W")
         _require_square(W, "W")
         require_finite(W, "W")

@@ -1,5 +1,6 @@
 """Draws a map."""
 
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -103,18 +104,17 @@ def _scatter_labelled(
     from matplotlib import colormaps
     from matplotlib.lines import Line2D
 
+    scatter: Any = partial(ax.scatter, *Z[order].T, **style)
     names, classes = class_numbers(labels, len(Z))
     many = len(names) > _MOST_CLASSES_IN_LEGEND
     if names.dtype.kind in "iuf" and (many or np.any(names[np.isfinite(names)] % 1 != 0)):
         shades = colormaps["viridis"].with_extremes(bad="lightgrey")
-        dots = ax.scatter(
-            *Z[order].T, c=names[classes[order]], cmap=shades, plotnonfinite=True, **style
-        )
+        dots = scatter(c=names[classes[order]], cmap=shades, plotnonfinite=True)
         ax.figure.colorbar(dots, ax=ax, shrink=0.6)
         return
     tables = ["tab10"] if len(names) <= 10 else ["tab20", "tab20b"]
     palette = np.vstack([colormaps[name](np.arange(colormaps[name].N)) for name in tables])
-    ax.scatter(*Z[order].T, c=palette[classes[order] % len(palette)], **style)
+    scatter(c=palette[classes[order] % len(palette)])
     if len(names) and not many:
         keys = [
             Line2D([], [], marker="o", linestyle="", color=color) for color in palette[: len(names)]

@@ -107,8 +107,8 @@ def _first_failure(
         if not passed.all():
             row, *rest = np.unravel_index(np.argmin(passed), passed.shape)
             first = first or (block.start + int(row), *map(int, rest))
-            count += np.count_nonzero(~passed.reshape(len(passed), -1).all(axis=1))
-    return (first, int(count)) if first else None
+            count += int(np.sum(~passed.reshape(len(passed), -1).all(axis=1)))
+    return (first, count) if first else None
 
 
 def one_of(value: Any, name: str, choices: Collection[str]) -> str:

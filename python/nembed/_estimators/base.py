@@ -4,6 +4,7 @@ from abc import ABCMeta, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from itertools import pairwise
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -80,7 +81,7 @@ class Embedding(
 
     def _store(self, arguments: dict[str, Any]) -> None:
         """Keeps a constructor's keywords unchanged, as scikit-learn asks."""
-        vars(self).update({name: arguments[name] for name in self._get_param_names()})
+        self.__dict__.update({name: arguments[name] for name in self._get_param_names()})
 
     @abstractmethod
     def _plan(self, problem: Problem) -> Plan: ...
@@ -189,8 +190,8 @@ class Embedding(
 
     def _note_features(self, X: Any, data: Any) -> None:
         if isinstance(data, Affinities):
-            vars(self).pop("feature_names_in_", None)
-            vars(self).pop("n_features_in_", None)
+            self.__dict__.pop("feature_names_in_", None)
+            self.__dict__.pop("n_features_in_", None)
         else:
             validate_data(self, X, skip_check_array=True)
             self.n_features_in_ = data.shape[1]
@@ -233,6 +234,6 @@ def _start(
     else:
         return standardized(spectral_start(levels[-1], dimension, rng), dimension, rng)
     points = levels[0].centroids(points)
-    for finer, level in zip(levels, levels[1:], strict=False):
+    for finer, level in pairwise(levels):
         points = level.centroids(points, finer.masses)
     return points

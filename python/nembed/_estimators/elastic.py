@@ -97,7 +97,8 @@ class ElasticEmbedding(Embedding):
             return None
         if size > _MOST_POINTS_WITH_PAIR_WEIGHTS:
             raise ValueError(
-                f"repulsive_weights takes at most {_MOST_POINTS_WITH_PAIR_WEIGHTS:,} points, not {size:,}."
+                f"repulsive_weights takes at most {_MOST_POINTS_WITH_PAIR_WEIGHTS:,} points, "
+                f"not {size:,}."
             )
         if isinstance(self.repulsive_weights, str):
             one_of(self.repulsive_weights, "repulsive_weights, unless an array,", ["distance"])

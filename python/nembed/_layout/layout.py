@@ -47,6 +47,11 @@ class Settings:
 class Layout:
     """A map in the making: `points` belong to levels[depth], in the order of its graph."""
 
+    _depth: int
+    _points: Floats
+    _graph: Graph
+    _bodies: Bodies
+
     def __init__(
         self,
         levels: Sequence[Level],

@@ -32,4 +32,6 @@ class GeneralSearch:
         if np.isnan(distances).any():
             row = np.flatnonzero(np.isnan(distances).any(axis=1))[0]
             raise ValueError(f"The metric {self.metric!r} gives NaN for row {row} of X.")
-        return Neighbors.nearest(ids, np.maximum(distances, 0), k)
+        missing = ((0, 0), (0, k - ids.shape[1]))
+        distances = np.pad(np.maximum(distances, 0), missing, constant_values=np.inf)
+        return Neighbors.nearest(np.pad(ids, missing), distances, k)

@@ -36,7 +36,7 @@ def from_distances(distances: Any, k: int, of_itself: bool) -> Neighbors:
 
 
 def from_lists(indices: Any, distances: Any) -> Neighbors:
-    """Drops each row's own number, padding (a negative index or an infinite distance) and repeats."""
+    """Drops each row's own number, repeats and padding: index −1 or an infinite distance."""
     ids = as_matrix(indices, "indices")
     lengths = as_matrix(distances, "distances").astype(np.float64)
     if ids.shape != lengths.shape or len(ids) == 0:

@@ -30,10 +30,6 @@ class Grid:
         return cls(order, float(spacing), reach)
 
     @property
-    def attains_error(self) -> bool:
-        return self.spacing > 1.001 * _SPACINGS[0]
-
-    @property
     def tap_count(self) -> int:
         return len(_taps(self))
 

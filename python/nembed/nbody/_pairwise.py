@@ -8,7 +8,7 @@ from nembed._types import Array
 from nembed.nbody._method import gaussian_reach
 
 # Measured on fitted maps: Barnes-Hut's relative error is near this times theta squared.
-_ERROR_AT_THETA_ONE = 0.02
+_ERROR_AT_THETA_ONE = 0.065
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class BarnesHut:
 
     @classmethod
     def with_theta(cls, theta: float) -> "BarnesHut":
-        return cls(theta, gaussian_reach(_ERROR_AT_THETA_ONE * min(theta, 1) ** 2 / 10))
+        return cls(theta, gaussian_reach(_ERROR_AT_THETA_ONE * min(theta, 1) ** 2 / 30))
 
     @staticmethod
     def theta_for(error: float) -> float:

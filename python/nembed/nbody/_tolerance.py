@@ -33,7 +33,7 @@ def self_sums(names: list[str], tol: float, points: Doubles, extent: float) -> t
 def checked_sums(
     names: list[str], tol: float, sources: Doubles, targets: Doubles | None, weights: Doubles | None
 ) -> tuple[Array, Array]:
-    """Distant targets and weights that cancel can leave S tiny, so this refines until it settles."""
+    """Refines until S settles, since distant targets or weights that cancel can leave it tiny."""
     at = sources if targets is None else targets
     # The most that all sources could add to the norm if each were at the edge of reach.
     exposure = math.sqrt(len(at)) * (len(sources) if weights is None else np.abs(weights).sum())

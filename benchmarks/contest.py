@@ -1,0 +1,79 @@
+"""Times programs side by side on one data set."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import nembed
+from benchmarks import data
+from benchmarks.bench import Bench, Skipped, timed
+from benchmarks.machine import in_own_process, peak_megabytes
+from benchmarks.programs import PROGRAMS
+from nembed._files import atomic_write
+
+_ROUNDS = 3
+# A program that takes longer runs once: its time varies far less than it differs from the others'.
+_LONG_SECONDS = 15
+
+
+def contest(
+    bench: Bench, dataset: str, names: Sequence[str], **keywords: Any
+) -> dict[str, dict[str, float]]:
+    """Each program's medians over rounds in which they take turns. Prints their table."""
+    runs: dict[str, list[dict[str, float]]] = {}
+    for name in names:
+        try:
+            PROGRAMS[name].require()
+            runs[name] = []
+        except Skipped as reason:
+            bench.say(f"Skipped {name}: {reason}")
+    for seed in range(bench.size(1, _ROUNDS)):
+        for name, earlier in runs.items():
+            if not earlier or earlier[0]["seconds"] < _LONG_SECONDS:
+                file = map_file(bench, dataset, name) if seed == 0 else None
+                key = f"{dataset}, {name}, round {seed + 1}"
+                earlier.append(
+                    bench.measure(
+                        key, in_own_process, _fit, name, dataset, bench.data, seed, file, keywords
+                    )
+                )
+    medians = {
+        name: {key: float(np.median([run[key] for run in results])) for key in results[0]}
+        for name, results in runs.items()
+    }
+    bench.table(
+        [{dataset: name, "runs": len(runs[name]), **figures} for name, figures in medians.items()]
+    )
+    return medians
+
+
+def map_file(bench: Bench, dataset: str, name: str) -> Path:
+    return bench.file(f"-{dataset}-{name.replace(' ', '-')}.npy")
+
+
+def draw(bench: Bench, ax: Any, dataset: str, name: str) -> None:
+    X, labels = data.load(dataset, bench.data)
+    Z = np.load(map_file(bench, dataset, name))
+    nembed.plot(Z[:, :2], X[:, 1] if labels is None else labels, ax=ax, title=f"{dataset}: {name}")
+
+
+def _fit(
+    name: str,
+    dataset: str,
+    folder: Path | None,
+    seed: int,
+    file: Path | None,
+    keywords: dict[str, Any],
+) -> dict[str, float]:
+    program = PROGRAMS[name]
+    X, labels = data.load(dataset, folder)
+    if program.warm_up_rows:
+        program.create(seed, **keywords).fit_transform(X[: program.warm_up_rows])
+    Z, seconds = timed(program.create(seed, **keywords).fit_transform, X)
+    peak = peak_megabytes()
+    if file is not None:
+        with atomic_write(file) as out:
+            np.save(out, np.asarray(Z))
+    return {"seconds": seconds, "peak MB": peak, **nembed.quality(X, Z, labels)}

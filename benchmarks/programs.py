@@ -1,0 +1,38 @@
+"""nembed and its peers, each with its defaults and the same threads."""
+
+import importlib.util
+from dataclasses import dataclass, field
+from typing import Any
+
+from benchmarks.bench import Skipped
+from benchmarks.machine import THREADS
+
+
+@dataclass(frozen=True)
+class Program:
+    module: str
+    estimator: str
+    keywords: dict[str, Any] = field(default_factory=dict)
+    # Rows of a fit that runs untimed first. UMAP compiles other code from 4,096 rows on.
+    warm_up_rows: int = 0
+    takes_threads: bool = True
+
+    def require(self) -> None:
+        if importlib.util.find_spec(self.module.partition(".")[0]) is None:
+            raise Skipped(f"{self.module} is not installed.")
+
+    def create(self, seed: int, **keywords: Any) -> Any:
+        keywords = {**self.keywords, **keywords}
+        if self.takes_threads:
+            keywords["n_jobs"] = THREADS
+        # A seed would hold UMAP to one thread.
+        if self.module != "umap":
+            keywords["random_state"] = seed
+        return getattr(importlib.import_module(self.module), self.estimator)(**keywords)
+
+
+PROGRAMS = {
+    "nembed": Program("nembed", "LogElasticEmbedding", warm_up_rows=6000),
+    "UMAP": Program("umap", "UMAP", {"compatibility_layout": False}, warm_up_rows=6000),
+    "openTSNE": Program("openTSNE.sklearn", "TSNE"),
+}

@@ -1,0 +1,96 @@
+"""Plain NumPy oracles, in float64 and over all pairs, and the data that tests share."""
+
+import numpy as np
+from scipy.optimize import brentq
+from scipy.spatial.distance import cdist
+
+
+def blobs(size, features, clusters=5, apart=12, seed=0):
+    rng = np.random.default_rng(seed)
+    labels = np.arange(size) % clusters
+    centres = rng.normal(size=(clusters, features)) * apart / np.sqrt(2)
+    return centres[labels] + rng.normal(size=(size, features)), labels
+
+
+def squared_distances(a, b=None):
+    return cdist(a, a if b is None else b, "sqeuclidean")
+
+
+def gaussian(squared):
+    return np.exp(-squared)
+
+
+def field(sources, targets=None, weights=None, kernel=gaussian):
+    """S and the force Σ q K (x − xₘ)."""
+    sources = np.asarray(sources, np.float64)
+    targets = sources if targets is None else np.asarray(targets, np.float64)
+    terms = kernel(squared_distances(targets, sources)) * (1 if weights is None else weights)
+    force = [
+        (terms * np.subtract.outer(t, s)).sum(axis=1)
+        for t, s in zip(targets.T, sources.T, strict=True)
+    ]
+    return terms.sum(axis=1), np.column_stack(force)
+
+
+def field_error(found, wanted):
+    """The larger of the errors of S and of the force, relative to ‖S‖."""
+    unit = np.abs(wanted[0]).max() or 1
+    errors = [np.linalg.norm((a - b) / unit) for a, b in zip(found, wanted, strict=True)]
+    return np.max(errors) / (np.linalg.norm(wanted[0] / unit) or 1)
+
+
+def neighbors(X, k, metric="euclidean"):
+    distances = cdist(X, X, metric)
+    np.fill_diagonal(distances, np.inf)
+    ids = np.argsort(distances, axis=1, kind="stable")[:, :k]
+    return ids, np.take_along_axis(distances, ids, axis=1)
+
+
+def perplexities(weights):
+    return np.exp(-(weights * np.log(np.where(weights > 0, weights, 1))).sum(axis=-1))
+
+
+def entropic_weights(distances, perplexity):
+    def weights(energies, log_precision):
+        unscaled = np.exp(-np.exp(log_precision) * energies)
+        return unscaled / unscaled.sum()
+
+    def row(lengths):
+        energies = (lengths**2 - lengths.min() ** 2) / np.ptp(lengths**2)
+        root = brentq(lambda b: perplexities(weights(energies, b)) - perplexity, -20, 40)
+        return weights(energies, root)
+
+    return np.array([row(lengths) for lengths in distances])
+
+
+def dense_rows(ids, weights):
+    rows = np.zeros((len(ids), len(ids)))
+    np.add.at(rows, (np.arange(len(ids))[:, None], ids), weights)
+    return rows
+
+
+def symmetrized(ids, weights):
+    rows = dense_rows(ids, weights)
+    np.fill_diagonal(rows, 0)
+    return (rows + rows.T) / 2
+
+
+def elastic(Z, W, repulsion, repulsive_weights=1):
+    squared = squared_distances(Z)
+    return (W * squared).sum() + repulsion * (repulsive_weights * np.exp(-squared)).sum()
+
+
+def log_elastic(Z, W, repulsion, halo=8):
+    squared = squared_distances(Z)
+    kernel = np.exp(-squared) + (np.exp(-squared / halo**2) / halo ** Z.shape[1] if halo else 0)
+    return (W * np.log1p(squared)).sum() + repulsion * kernel.sum()
+
+
+def finite_differences(function, Z, step=1e-5):
+    Z = np.array(Z, np.float64)
+    gradient = np.empty_like(Z)
+    for place in np.ndindex(Z.shape):
+        move = np.zeros_like(Z)
+        move[place] = step
+        gradient[place] = (function(Z + move) - function(Z - move)) / (2 * step)
+    return gradient

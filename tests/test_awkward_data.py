@@ -1,0 +1,150 @@
+import numpy as np
+import pandas as pd
+import pytest
+import reference
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_array_equal
+from scipy import sparse
+from scipy.spatial.distance import cdist
+from scipy.stats import spearmanr
+
+import nembed
+from nembed import ElasticEmbedding, LogElasticEmbedding
+
+ESTIMATORS = [LogElasticEmbedding, ElasticEmbedding]
+
+
+@pytest.fixture(params=ESTIMATORS)
+def embed(request):
+    def fit(X, **keywords):
+        Z = request.param(random_state=0, **keywords).fit_transform(X)
+        assert np.isfinite(Z).all()
+        return Z
+
+    return fit
+
+
+def accuracy(Z, labels):
+    return nembed.quality(Z, Z, labels)["accuracy"]
+
+
+def test_copies_of_a_row_land_together(embed):
+    X, labels = reference.blobs(1000, 10)
+    Z = embed(np.vstack([X, np.tile(X[7], (3000, 1))]))
+    assert np.abs(Z[1000:] - Z[7]).max() <= 1e-3 * np.ptp(Z)
+    assert accuracy(Z[:1000], labels) > 0.99
+
+
+@pytest.mark.parametrize("value", [0, 3.5])
+def test_equal_rows(embed, value):
+    assert embed(np.full((200, 6), value)).shape == (200, 2)
+
+
+@pytest.mark.parametrize("size", [1, 2, 3, 5, 31, 91])
+@pytest.mark.parametrize(
+    "keywords", [{}, {"init": "spectral"}, {"metric": "manhattan"}, {"n_components": 3}]
+)
+def test_few_rows(embed, size, keywords):
+    assert len(np.unique(embed(reference.blobs(size, 4)[0], **keywords), axis=0)) == size
+
+
+@pytest.mark.parametrize("features", [1, 50])
+def test_a_line_keeps_its_order(embed, features, rng):
+    along = np.sort(rng.uniform(size=600))
+    Z = embed(np.outer(along, rng.normal(size=features)))
+    assert max(abs(spearmanr(along, axis).statistic) for axis in Z.T) > 0.9
+
+
+def test_clusters_far_apart_become_islands(embed):
+    X, labels = reference.blobs(1500, 10, apart=1e6)
+    Z = embed(X)
+    assert accuracy(Z, labels) == 1
+    assert min(np.ptp(Z[labels == label], axis=0).max() for label in range(5)) > 0.02 * np.ptp(Z)
+
+
+def test_an_outlier_does_not_flatten_the_rest(embed):
+    X, labels = reference.blobs(1000, 10)
+    X[0] = 1e15
+    assert accuracy(embed(X)[1:], labels[1:]) > 0.99
+
+
+def test_a_start_with_one_far_point(embed, rng):
+    X, labels = reference.blobs(1000, 10)
+    start = X[:, :2] / 10
+    start[0] = 1e6
+    assert accuracy(embed(X, init=start)[1:], labels[1:]) > 0.99
+
+
+def read_only(X):
+    X.flags.writeable = False
+    return X
+
+
+@pytest.mark.parametrize(
+    "convert",
+    [
+        *(lambda X, dtype=dtype: X.astype(dtype) for dtype in ["u1", "i8", "f2", ">f4", "g", "O"]),
+        np.asfortranarray,
+        lambda X: np.repeat(X, 2, axis=1)[:, ::2],
+        read_only,
+        np.ndarray.tolist,
+        sparse.csc_array,
+        pd.DataFrame,
+        lambda X: X * np.float32(1e-20),
+        lambda X: X * np.float32(1e20),
+    ],
+)
+def test_any_type_layout_and_scale(convert, digits):
+    X = digits[0][:700]
+    given = X.copy()
+    assert nembed.quality(X, nembed.embed(convert(given), random_state=0))["recall"] > 0.69
+    assert_array_equal(given, X)
+
+
+@pytest.mark.parametrize("store", [np.float32, np.float64, sparse.csr_array])
+@pytest.mark.parametrize("metric", ["euclidean", "cosine", "precomputed"])
+@pytest.mark.parametrize(("value", "word"), [(np.nan, "NaN"), (np.inf, "infinite")])
+def test_a_value_that_is_not_finite_is_located(store, metric, value, word, rng):
+    X = rng.uniform(size=(30, 30))
+    X[[12, 20], 17] = value
+    with pytest.raises(ValueError, match=rf"X\[12, 17\] is {word} \(2 rows"):
+        nembed.embed(store(X), metric=metric)
+
+
+@pytest.mark.parametrize(
+    ("X", "message"),
+    [
+        (np.empty((0, 3)), "no rows"),
+        (np.empty((3, 0)), "0 feature"),
+        (np.ones(5), "one row for each point"),
+        (np.ones((5, 2, 2)), "one row for each point"),
+        ([[1, 2], [3]], "real numbers"),
+        ([["a", "b"]], "real numbers"),
+        (np.ones((5, 2), complex), "Complex"),
+        (np.ma.masked_equal([[1, 2], [3, 4]], 2), "masked"),
+    ],
+)
+def test_what_is_no_table_of_numbers_is_refused(X, message):
+    with pytest.raises(ValueError, match=message):
+        nembed.embed(X)
+
+
+@given(
+    seed=st.integers(0, 2**16),
+    size=st.integers(1, 120),
+    features=st.integers(1, 6),
+    levels=st.sampled_from([1, 2, 5, 1000]),
+    scale=st.sampled_from([1e-300, 1e-20, 1, 1e300]),
+    metric=st.sampled_from(["euclidean", "cosine", "correlation", "precomputed"]),
+    dimension=st.integers(1, 4),
+    estimator=st.sampled_from(ESTIMATORS),
+)
+def test_any_small_table_gives_a_finite_map(
+    seed, size, features, levels, scale, metric, dimension, estimator
+):
+    X = np.random.default_rng(seed).integers(levels, size=(size, features))
+    X = scale * (cdist(X, X) if metric == "precomputed" else X)
+    model = estimator(dimension, metric=metric, random_state=seed).fit(X)
+    assert model.embedding_.shape == (size, dimension)
+    assert np.isfinite(model.embedding_).all() and np.isfinite(model.objective_)

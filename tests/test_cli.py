@@ -1,0 +1,77 @@
+import gzip
+from pathlib import Path
+
+import numpy as np
+import pytest
+from idx_files import idx_bytes
+from numpy.testing import assert_array_equal
+
+import nembed
+from nembed._cli import main
+from nembed._files import atomic_write
+
+
+@pytest.fixture(autouse=True)
+def X(tmp_path, monkeypatch, digits):
+    monkeypatch.chdir(tmp_path)
+    X = digits[0][:300].astype(np.uint8)
+    np.save("data.npy", X)
+    np.save("short.npy", np.arange(4))
+    Path("images-idx3-ubyte.gz").write_bytes(gzip.compress(idx_bytes(X.reshape(-1, 8, 8))))
+    Path("labels-idx1-ubyte").write_bytes(idx_bytes(digits[1][:300]))
+    Path("cut-idx3-ubyte").write_bytes(idx_bytes(X)[:-1])
+    Path("cut.npy").write_bytes(Path("data.npy").read_bytes()[:-1])
+    return X
+
+
+def test_demo(capsys):
+    assert main(["demo"]) == 0
+    assert "recall 0.5" in capsys.readouterr().out
+    assert Path("nembed-demo.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_fit_gives_what_the_library_gives(X):
+    command = (
+        "fit images-idx3-ubyte.gz -o map.csv --seed 0 --plot map.png --labels labels-idx1-ubyte"
+    )
+    assert main(command.split()) == 0
+    assert_array_equal(
+        np.loadtxt("map.csv", "f4", delimiter=",", skiprows=1, usecols=(0, 1)),
+        nembed.embed(X, random_state=0),
+    )
+    assert Path("map.png").exists()
+
+    command = "fit data.npy -o map.npy --seed 1 --objective elastic --n-components 3 --perplexity 5"
+    assert main(command.split()) == 0
+    assert_array_equal(
+        np.load("map.npy"),
+        nembed.ElasticEmbedding(3, perplexity=5, random_state=1).fit_transform(X),
+    )
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("fit absent.npy -o map.csv", "absent.npy"),
+        ("fit cut.npy -o map.csv", "cut.npy is not a whole"),
+        ("fit cut-idx3-ubyte -o map.csv", "header promises"),
+        ("fit data.npy -o absent/map.csv", "does not exist"),
+        ("fit data.npy -o map.doc", "end its name in"),
+        ("fit data.npy -o data.npy", "overwrite"),
+        ("fit data.npy -o map.csv --plot map.doc", "end its name in"),
+        ("fit data.npy -o map.csv --labels short.npy", "each of 300"),
+        ("fit data.npy -o map.csv --perplexity -3", "perplexity"),
+    ],
+)
+def test_a_mistake_gives_one_line_and_no_file(command, message, capsys):
+    assert main(command.split()) == 1
+    (line,) = capsys.readouterr().err.splitlines()
+    assert message in line
+    assert not Path("map.csv").exists()
+
+
+def test_a_failed_write_leaves_the_old_file_whole():
+    before = {file: file.read_bytes() for file in Path().iterdir()}
+    with pytest.raises(ZeroDivisionError), atomic_write("data.npy") as file:
+        file.write(bytes(1 // 0))
+    assert {file: file.read_bytes() for file in Path().iterdir()} == before

@@ -1,0 +1,55 @@
+import numpy as np
+import pytest
+import reference
+from matplotlib.image import imread
+from scipy import sparse
+
+import nembed
+
+
+@pytest.mark.parametrize("store", [np.asarray, sparse.csr_array])
+def test_quality_matches_the_definitions(store):
+    X, labels = reference.blobs(1500, 4, apart=2)
+    Z = X[:, :2]
+    in_data, in_map = reference.neighbors(X, 10)[0], reference.neighbors(Z, 10)[0]
+    scores = nembed.quality(store(X), Z, np.array(list("abcde"))[labels])
+    assert scores["recall"] == pytest.approx(
+        np.mean([np.isin(a, b) for a, b in zip(in_data, in_map, strict=True)])
+    )
+    assert scores["accuracy"] == np.mean(
+        [np.bincount(votes).argmax() for votes in labels[in_map]] == labels
+    )
+    far, near = reference.squared_distances(X), reference.squared_distances(Z)
+    assert scores["triplets"] == pytest.approx(
+        np.mean((far < np.roll(far, 7, 1)) == (near < np.roll(near, 7, 1))), abs=0.03
+    )
+
+
+def test_a_random_map_scores_as_chance(rng):
+    scores = nembed.quality(rng.normal(size=(3000, 5)), rng.normal(size=(3000, 2)))
+    assert scores["recall"] < 0.01
+    assert scores["triplets"] == pytest.approx(0.5, abs=0.02)
+
+
+def test_quality_refuses_rows_that_do_not_match():
+    with pytest.raises(ValueError, match="have 5 and 4"):
+        nembed.quality(np.eye(5), np.eye(4))
+    with pytest.raises(ValueError, match="each of 5 points"):
+        nembed.quality(np.eye(5), np.eye(5), [1, 2])
+
+
+@pytest.mark.parametrize("dimension", [1, 2, 3])
+@pytest.mark.parametrize("kind", ["none", "classes", "values"])
+def test_a_picture_is_written(dimension, kind, tmp_path):
+    Z, classes = reference.blobs(300, dimension)
+    labels = {"none": None, "classes": classes, "values": Z[:, 0]}[kind]
+    ax = nembed.plot(Z, labels, path=tmp_path / "map.PNG")
+    assert imread(tmp_path / "map.PNG")[..., :3].std() > 0.01
+    assert (ax.get_legend() is not None) == (kind == "classes")
+    assert len(ax.figure.axes) == 1 + (kind == "values")
+
+
+def test_labels_stay_text(tmp_path):
+    labels = ["$\\nonsense$", "_hidden"]
+    ax = nembed.plot(np.eye(2), labels, title="$\\nonsense$", path=tmp_path / "map.png")
+    assert [text.get_text() for text in ax.get_legend().get_texts()] == labels
