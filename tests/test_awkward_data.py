@@ -98,7 +98,11 @@ def read_only(X):
 def test_any_type_layout_and_scale(convert, digits):
     X = digits[0][:700]
     given = X.copy()
-    assert nembed.quality(X, nembed.embed(convert(given), random_state=0))["recall"] > 0.69
+    plain, found = (
+        nembed.quality(X, nembed.embed(each, random_state=0))["recall"]
+        for each in (X, convert(given))
+    )
+    assert found == pytest.approx(plain, abs=0.01)
     assert_array_equal(given, X)
 
 

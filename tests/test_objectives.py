@@ -25,7 +25,12 @@ def W():
 def check(objective, formula, W, method, dimension, masses=None, pair_weights=None):
     points = np.random.default_rng(1).normal(size=(SIZE, dimension)).astype("f4")
     bodies = Bodies(
-        masses, None if masses is None else 1 / masses, np.zeros(SIZE, "f4"), pair_weights
+        SIZE,
+        float(W.sum()),
+        masses,
+        None if masses is None else 1 / masses,
+        np.zeros(SIZE, "f4"),
+        pair_weights,
     )
     graph = Graph(CPU, W, np.arange(SIZE, dtype=np.int32))
     found = Scene(graph, bodies, method_at(method, ACCURACIES[method], dimension)).evaluate(

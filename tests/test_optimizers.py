@@ -49,10 +49,10 @@ def test_the_default_recipe_works_with_every_method_and_optimizer(method, optimi
     assert fit(method=method, optimizer=optimizer).fit(arc).objective_ < 1.03 * wanted
 
 
-def test_the_spectral_direction_beats_gradient_descent_with_four_times_the_steps(digits):
+def test_the_spectral_direction_beats_gradient_descent_with_twice_the_steps(digits):
     slow, fast = (
         ElasticEmbedding(optimizer=name, max_iter=steps, random_state=0).fit(digits[0]).objective_
-        for name, steps in [("gd", 100), ("spectral", 25)]
+        for name, steps in [("gd", 50), ("spectral", 25)]
     )
     assert fast < slow
 

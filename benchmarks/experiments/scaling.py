@@ -10,7 +10,8 @@ from nembed.nbody._accuracy import method_at
 
 # Points per unit area, as in a fitted elastic embedding of 60,000 digits.
 _DENSITY = 1000
-_ACCURACIES = {"exact": 0, "barnes_hut": 0.25, "fgt": 4, "grid": 1e-2}
+# The transform and the grid err by less than 1e-3 here.
+_ACCURACIES = {"exact": 0, "barnes_hut": 0.25, "fgt": 5, "grid": 3e-3}
 _MOST_EXACT = 100_000
 
 

@@ -1,4 +1,4 @@
-// Sums of the Gaussian kernel K = exp(-d^2) over weighted sources. Real is float or double.
+// Sums of a kernel K(d^2) over weighted sources. Real is float or double.
 #pragma once
 
 #include <memory>
@@ -8,11 +8,17 @@
 
 namespace nembed {
 
+enum class Kernel {
+  gaussian,       // exp(-d^2)
+  cauchy,         // 1 / (1 + d^2)
+  cauchy_moment,  // the same, but the force is sum of q_m K (x - x_m), as it is for the Gaussian
+};
+
 // Where an evaluation writes, for each target x.
 template <class Real>
 struct Sums {
   Real* value;  // S(x) = sum of q_m K
-  Real* force;  // sum of q_m K (x - x_m), a row for each target; the gradient of S is -2 times it
+  Real* force;  // the gradient of S over -2, a row for each target
 };
 
 template <class Real>
@@ -33,6 +39,7 @@ class Field {
 struct BarnesHutOptions {
   double theta;  // a cell stands for its points when side / distance to centroid < theta
   double reach;  // cells farther than this are skipped
+  Kernel kernel = Kernel::gaussian;
 };
 
 struct FgtOptions {
@@ -50,10 +57,12 @@ struct GridOptions {
 
 // All pairs, in any dimension.
 template <class Real>
-std::unique_ptr<Field<Real>> make_exact_field(Sources<Real> sources);
+std::unique_ptr<Field<Real>> make_exact_field(Sources<Real> sources,
+                                              Kernel kernel = Kernel::gaussian);
 
 // The next three take 1, 2 or 3 dimensions. They throw std::domain_error for points that are not
-// finite; the last two also for points more than 2^30 boxes from the origin.
+// finite; the last two, which are for the Gaussian, also for points more than 2^30 boxes from the
+// origin.
 template <class Real>
 std::unique_ptr<Field<Real>> make_barnes_hut_field(Sources<Real> sources, BarnesHutOptions options);
 
@@ -63,7 +72,8 @@ std::unique_ptr<Field<Real>> make_fgt_field(Sources<Real> sources, FgtOptions op
 template <class Real>
 std::unique_ptr<Field<Real>> make_grid_field(Sources<Real> sources, const GridOptions& options);
 
-// The sums among `points` with a weight for each pair: weights[n][m] takes the place of q_m.
+// The Gaussian sums among `points` with a weight for each pair: weights[n][m] takes the place of
+// q_m.
 void pair_weighted_sums(Matrix<const float> points, Matrix<const float> weights, Sums<float> out);
 
 // The points' numbers in Morton order: neighbours in space become neighbours in memory.

@@ -35,17 +35,23 @@ struct SparseRows {
   const float* values;
 };
 
+// Memory on a cache line. An optimiser asks for the same large blocks at every step, and fresh
+// pages cost more than the work done on them, so a thread can ask to keep the last few that it
+// freed.
+void* allocate_block(std::size_t bytes);
+void free_block(void* memory, std::size_t bytes) noexcept;
+void keep_spare_blocks(bool keep);
+
 template <class T>
 struct UninitializedAllocator {
   using value_type = T;
-  static constexpr std::align_val_t cache_line{64};
 
   UninitializedAllocator() = default;
   template <class U>
   UninitializedAllocator(const UninitializedAllocator<U>&) {}
 
-  T* allocate(std::size_t n) { return static_cast<T*>(::operator new(n * sizeof(T), cache_line)); }
-  void deallocate(T* memory, std::size_t) { ::operator delete(memory, cache_line); }
+  T* allocate(std::size_t n) { return static_cast<T*>(allocate_block(n * sizeof(T))); }
+  void deallocate(T* memory, std::size_t n) { free_block(memory, n * sizeof(T)); }
   template <class U>
   void construct(U* place) {
     ::new (place) U;

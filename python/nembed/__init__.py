@@ -2,21 +2,30 @@
 
 from nembed import datasets, nbody
 from nembed._affinities import Affinities
+from nembed._estimators.eigenmaps import LaplacianEigenmaps
 from nembed._estimators.elastic import ElasticEmbedding
+from nembed._estimators.loading import load
 from nembed._estimators.log_elastic import LogElasticEmbedding, embed
+from nembed._estimators.sne import SNE, SymmetricSNE
+from nembed._estimators.tsne import TSNE
 from nembed._optimize.schedule import Schedule
 from nembed._plot import plot
 from nembed._quality import quality
 from nembed._version import __version__
 
 __all__ = [
+    "SNE",
+    "TSNE",
     "Affinities",
     "ElasticEmbedding",
+    "LaplacianEigenmaps",
     "LogElasticEmbedding",
     "Schedule",
+    "SymmetricSNE",
     "__version__",
     "datasets",
     "embed",
+    "load",
     "nbody",
     "plot",
     "quality",

@@ -1,6 +1,6 @@
 """The weighted neighbour graph that a map is fitted to."""
 
-from dataclasses import dataclass
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,23 +8,15 @@ from scipy import sparse
 
 from nembed._graph import symmetrized
 from nembed._neighbors import given
-from nembed._neighbors.fast import FastSearch, search_itself
-from nembed._neighbors.found import Neighbors
+from nembed._neighbors.fast import search_itself
+from nembed._neighbors.found import NEIGHBORS_FOR_SPACING, Neighbors
 from nembed._neighbors.general import GeneralSearch, Metric
 from nembed._neighbors.rows import FAST_METRICS
+from nembed._source import Source
 from nembed._threads import using_threads
-from nembed._types import Floats, Seed
+from nembed._types import Seed
 from nembed._validation import as_data, generator_for, require_finite, require_not_negative
 from nembed._weighting import Weighting
-
-
-@dataclass(frozen=True)
-class Source:
-    """What a graph came from; each part is None if the graph came without it."""
-
-    weighting: Weighting | None = None
-    search: FastSearch | GeneralSearch | None = None
-    scores: Floats | None = None  # along the leading principal axes
 
 
 class Affinities:
@@ -91,20 +83,30 @@ class Affinities:
         random_state : int, optional
         """
         X = as_data(X, "X")
-        size = X.shape[0]
-        weighting = Weighting.fitted_to(size - 1, perplexity, n_neighbors, bandwidth)
-        k, rng = weighting.n_neighbors, generator_for(random_state)
+        weighting = Weighting.fitted_to(X.shape[0] - 1, perplexity, n_neighbors, bandwidth)
         with using_threads(n_jobs):
-            if metric == "precomputed":
-                _require_square(X, "With metric='precomputed', X")
-                return cls._weighed(given.from_distances(X, k, of_itself=True), Source(weighting))
-            if metric in FAST_METRICS and not sparse.issparse(X):
-                fast, neighbors, scores = search_itself(X, str(metric), k, rng)
-                return cls._weighed(neighbors, Source(weighting, fast, scores))
-            require_finite(X, "X")
-            general = GeneralSearch(metric, X)
-            neighbors = general.query(X, k + 1).without(np.arange(size, dtype=np.int32))
-            return cls._weighed(neighbors, Source(weighting, general))
+            return cls._searched(X, weighting, metric, None, generator_for(random_state))
+
+    @classmethod
+    def _searched(
+        cls,
+        X: Any,
+        weighting: Weighting,
+        metric: Metric,
+        metric_params: dict[str, Any] | None,
+        rng: np.random.Generator,
+    ) -> "Affinities":
+        k = weighting.n_neighbors
+        if metric == "precomputed":
+            _require_square(X, "With metric='precomputed', X")
+            return cls._weighed(given.from_distances(X, k, of_itself=True), Source(weighting))
+        if metric in FAST_METRICS and not metric_params and not sparse.issparse(X):
+            fast, neighbors, scores = search_itself(X, str(metric), k, rng)
+            return cls._weighed(neighbors, Source(weighting, fast, scores))
+        require_finite(X, "X")
+        general = GeneralSearch(metric, metric_params, X)
+        neighbors = general.query(X, k + 1).without(np.arange(X.shape[0], dtype=np.int32))
+        return cls._weighed(neighbors, Source(weighting, general))
 
     @classmethod
     def from_neighbors(
@@ -155,7 +157,8 @@ class Affinities:
                 f"bandwidth={source.weighting.bandwidth:g} leaves no weight: the median distance "
                 f"between neighbours is {np.median(found):.3g}."
             )
-        return cls._of(symmetrized(neighbors.ids, weights), source)
+        spacings = neighbors.mean_distance(NEIGHBORS_FOR_SPACING)
+        return cls._of(symmetrized(neighbors.ids, weights), replace(source, spacings=spacings))
 
 
 def _require_square(matrix: Any, name: str) -> None:

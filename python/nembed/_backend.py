@@ -1,6 +1,7 @@
 """What fields, objectives and optimisers need from a device. The C++ kernels are the CPU's."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Protocol
 
 from nembed._native import kernels
@@ -9,7 +10,7 @@ from nembed._types import Array, Doubles, Ids
 
 class Field(Protocol):
     def evaluate(self, targets: Array | None = None) -> tuple[Array, Array]:
-        """S = Σ q K and the force Σ q K (x − xₘ) at the targets, or else at the sources."""
+        """S = Σ q K and the force −∇S / 2 at the targets, or else at the sources."""
 
 
 class Attraction(Protocol):
@@ -20,9 +21,9 @@ class Attraction(Protocol):
 class Backend(Protocol):
     """The headers in include/nembed describe each kernel."""
 
-    def exact_field(self, points: Array, weights: Array | None) -> Field: ...
+    def exact_field(self, points: Array, weights: Array | None, kernel: str) -> Field: ...
     def barnes_hut_field(
-        self, points: Array, weights: Array | None, theta: float, reach: float
+        self, points: Array, weights: Array | None, theta: float, reach: float, kernel: str
     ) -> Field: ...
     def fgt_field(
         self,
@@ -36,6 +37,10 @@ class Backend(Protocol):
     def grid_field(
         self, points: Array, weights: Array | None, order: int, spacing: float, taps: Doubles
     ) -> Field: ...
+    def spread(
+        self, points: Array, weights: Array | None, order: int, spacing: float, shape: Sequence[int]
+    ) -> Array: ...
+    def lattice_field(self, nodes: Array, order: int, spacing: float) -> Field: ...
     def pair_weighted_sums(self, points: Array, weights: Array) -> tuple[Array, Array]: ...
     def spatial_order(self, points: Array) -> Ids: ...
 
@@ -52,6 +57,16 @@ class Backend(Protocol):
 
 CPU: Backend = kernels
 BACKENDS = {"cpu": CPU}
+
+
+@contextmanager
+def reusing_memory() -> Iterator[None]:
+    """Around a loop whose steps all need the same arrays."""
+    kernels.keep_spare_blocks(True)
+    try:
+        yield
+    finally:
+        kernels.keep_spare_blocks(False)
 
 
 def dot(backend: Backend, left: Array, right: Array) -> float:

@@ -23,10 +23,6 @@ class Graph:
     def attraction(self) -> Attraction:
         return self.backend.Attraction(*csr_arrays(self.matrix), self.order)
 
-    @cached_property
-    def mean_degree(self) -> float:
-        return float(kernels.sum(self.matrix.data)) / self.size
-
     def ordered_matrix(self) -> sparse.csr_array:
         return self.matrix[self.order][:, self.order]
 
@@ -50,3 +46,8 @@ def symmetrized(neighbors: Ids, weights: Floats) -> sparse.csr_array:
     if starts[-1] <= np.iinfo(np.int32).max:
         starts = starts.astype(np.int32)  # or SciPy would widen the columns to match
     return sparse.csr_array((values, columns, starts), shape=(len(neighbors),) * 2)
+
+
+def total_weight(matrix: sparse.csr_array) -> float:
+    """Σ w; a graph without edges counts as if each row summed to 1."""
+    return float(kernels.sum(matrix.data)) or float(matrix.shape[0])

@@ -20,6 +20,8 @@ class Weighting:
     n_neighbors: int
     perplexity: float | None
     bandwidth: float | None
+    # Whether a fixed bandwidth's weights too are scaled to sum to 1 in each row.
+    conditional: bool = False
 
     @classmethod
     def fitted_to(
@@ -28,13 +30,18 @@ class Weighting:
         perplexity: float | None,
         n_neighbors: int | None,
         bandwidth: float | None,
+        usual: tuple[float, float] = (_PERPLEXITY, _NEIGHBORS_PER_PERPLEXITY),
     ) -> "Weighting":
-        """Fills in what is None and cuts both counts to the `available` neighbours."""
+        """Fills in what is None and cuts both counts to the `available` neighbours.
+
+        `usual` is the default perplexity, and the number of neighbours for each unit of it.
+        """
+        usual_perplexity, ratio = usual
         if perplexity is not None:
             perplexity = real_number(perplexity, "perplexity", 1)
             if bandwidth is not None:
                 raise ValueError("Give perplexity or bandwidth, not both: each sets the widths.")
-        k = math.ceil(_NEIGHBORS_PER_PERPLEXITY * (perplexity or _PERPLEXITY))
+        k = math.ceil(ratio * (perplexity or usual_perplexity))
         if n_neighbors is not None:
             k = whole_number(n_neighbors, "n_neighbors", 1)
             _warn_if_cut("n_neighbors", k, available, "available")
@@ -42,7 +49,7 @@ class Weighting:
         if bandwidth is not None:
             return cls(k, None, real_number(bandwidth, "bandwidth", above=True))
         if perplexity is None:
-            return cls(k, max(1, k / _NEIGHBORS_PER_PERPLEXITY), None)
+            return cls(k, max(1, k / ratio), None)
         _warn_if_cut("perplexity", perplexity, k, "in use")
         return cls(k, min(perplexity, k), None)
 
@@ -50,8 +57,27 @@ class Weighting:
         if self.bandwidth is None:
             weights: Floats = kernels.entropic_weights(distances, self.perplexity)
             return weights
+        if self.conditional:
+            return self._relative(distances)
         with np.errstate(over="ignore", under="ignore"):
             return np.exp(-0.5 * (distances / self.bandwidth) ** 2).astype(np.float32)
+
+    def at_least(self, total: float, distances: Doubles) -> Floats:
+        """Weights for new rows. One beyond a fixed bandwidth is still tied to its nearest."""
+        weights = self(distances)
+        faint = weights.sum(axis=1) < total
+        if self.bandwidth is not None and faint.any():
+            weights[faint] = total * self._relative(distances[faint])
+        return weights
+
+    def _relative(self, distances: Doubles) -> Floats:
+        least = distances.min(axis=1, keepdims=True)
+        with np.errstate(all="ignore"):
+            excess = (distances - least) / self.bandwidth * ((distances + least) / self.bandwidth)
+            weights = np.exp(-0.5 * np.where(distances == least, 0, excess)) * (distances < np.inf)
+        relative: Floats = np.nan_to_num(weights, copy=False).astype(np.float32)
+        relative /= np.maximum(relative.sum(axis=1, keepdims=True), 1)
+        return relative
 
 
 def _warn_if_cut(name: str, value: float, most: int, which: str) -> None:

@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <numeric>
 #include <stdexcept>
 
 #include "nembed/matrix.hpp"
@@ -60,6 +61,21 @@ inline const Id* permutation(const Array<Id>& order, Index size) {
   return ids;
 }
 
+// Hands a buffer to NumPy without a copy.
+template <class T>
+Array<T> adopt(Buffer<T>& buffer, const std::vector<Index>& shape) {
+  auto* kept = new Buffer<T>(std::move(buffer));
+  const py::capsule owner(kept, [](void* memory) { delete static_cast<Buffer<T>*>(memory); });
+  return Array<T>(shape, kept->data(), owner);
+}
+
+// For results that are made at every step: their memory is reused.
+template <class T>
+Array<T> new_array(const std::vector<Index>& shape) {
+  Buffer<T> buffer(std::accumulate(shape.begin(), shape.end(), Index{1}, std::multiplies{}));
+  return adopt(buffer, shape);
+}
+
 template <class Work>
 auto without_gil(const Work& work) {
   const py::gil_scoped_release release;
@@ -79,6 +95,7 @@ py::tuple new_neighbors(Index rows, Index k, const Fill& fill) {
 void bind_fields(py::module_& module);
 void bind_graphs(py::module_& module);
 void bind_neighbors(py::module_& module);
+void bind_placement(py::module_& module);
 void bind_vectors(py::module_& module);
 
 }  // namespace nembed::python

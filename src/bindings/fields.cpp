@@ -1,44 +1,20 @@
-#include "bindings.hpp"
-#include "nembed/field.hpp"
+#include "bound_field.hpp"
+#include "nembed/lattice.hpp"
 
 namespace nembed::python {
 namespace {
 
-template <class Real>
-using Optional = std::optional<Array<Real>>;
-
-// Allocates S and the force, and has `fill` write them.
-template <class Real, class Fill>
-py::tuple new_sums(Index size, Index dimension, const Fill& fill) {
-  Array<Real> value(size), force({size, dimension});
-  const Sums<Real> out{value.mutable_data(), force.mutable_data()};
-  without_gil([&] { fill(out); });
-  return py::make_tuple(value, force);
+Kernel kernel_named(const std::string& name) {
+  if (name == "gaussian") return Kernel::gaussian;
+  if (name == "cauchy") return Kernel::cauchy;
+  require(name == "cauchy_moment", "unknown kernel");
+  return Kernel::cauchy_moment;
 }
 
 template <class Real>
-class BoundField {
- public:
-  template <class Make>
-  BoundField(const Array<Real>& points, const Optional<Real>& weights, const Make& make)
-      : size_(matrix(points).rows), dimension_(matrix(points).cols) {
-    const Sources<Real> sources{matrix(points), weights ? sized(*weights, size_) : nullptr};
-    field_ = without_gil([&] { return make(sources); });
-  }
-
-  py::tuple evaluate(const Optional<Real>& targets) const {
-    if (!targets) {
-      return new_sums<Real>(size_, dimension_, [&](auto out) { field_->evaluate_at_sources(out); });
-    }
-    const auto at = matrix(*targets);
-    require(at.cols == dimension_, "targets and sources differ in dimension");
-    return new_sums<Real>(at.rows, dimension_, [&](auto out) { field_->evaluate(at, out); });
-  }
-
- private:
-  Index size_, dimension_;
-  std::unique_ptr<Field<Real>> field_;
-};
+Lattice lattice_of(const Array<Real>& nodes, int order, double spacing) {
+  return {order, spacing, {nodes.shape(), nodes.shape() + nodes.ndim()}};
+}
 
 template <class Real>
 void bind_precision(py::module_& module, const char* name) {
@@ -47,12 +23,26 @@ void bind_precision(py::module_& module, const char* name) {
   using Weights = const Optional<Real>&;
   py::class_<Bound>(module, name, py::module_local())
       .def("evaluate", &Bound::evaluate, py::arg("targets") = py::none());
-  module.def("exact_field", [](Points points, Weights weights) {
-    return Bound(points, weights, make_exact_field<Real>);
-  });
-  module.def("barnes_hut_field", [](Points points, Weights weights, double theta, double reach) {
+  module.def("exact_field", [](Points points, Weights weights, const std::string& kernel) {
     return Bound(points, weights,
-                 [&](auto sources) { return make_barnes_hut_field(sources, {theta, reach}); });
+                 [&](auto sources) { return make_exact_field(sources, kernel_named(kernel)); });
+  });
+  module.def("barnes_hut_field", [](Points points, Weights weights, double theta, double reach,
+                                    const std::string& kernel) {
+    return Bound(points, weights, [&](auto sources) {
+      return make_barnes_hut_field(sources, {theta, reach, kernel_named(kernel)});
+    });
+  });
+  module.def("spread", [](Points points, Weights weights, int order, double spacing,
+                          const std::vector<Index>& shape) {
+    const Sources<Real> sources{matrix(points),
+                                weights ? sized(*weights, points.shape(0)) : nullptr};
+    Array<Real> nodes(shape);
+    without_gil([&, out = nodes.mutable_data()] { spread(sources, {order, spacing, shape}, out); });
+    return nodes;
+  });
+  module.def("lattice_field", [](const Array<Real>& nodes, int order, double spacing) {
+    return Bound(nodes.ndim(), make_lattice_field(lattice_of(nodes, order, spacing), nodes.data()));
   });
   module.def("fgt_field", [](Points points, Weights weights, int terms, double box_ratio,
                              int min_points, int reach) {

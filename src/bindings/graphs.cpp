@@ -18,12 +18,9 @@ SparseRows square_graph(Starts starts, Ids columns, Floats values) {
   return {rows, first, columns.data(), sized(values, columns.size())};
 }
 
-// Hands a buffer to NumPy without a copy.
 template <class T>
-Array<T> adopt(Buffer<T>& buffer) {
-  auto* kept = new Buffer<T>(std::move(buffer));
-  const py::capsule owner(kept, [](void* memory) { delete static_cast<Buffer<T>*>(memory); });
-  return Array<T>(kept->size(), kept->data(), owner);
+Array<T> flat(Buffer<T>& buffer) {
+  return adopt(buffer, {Index(buffer.size())});
 }
 
 template <class Real>
@@ -37,7 +34,7 @@ Array<float> weights_for(const Array<Real>& distances, double perplexity) {
 py::tuple pull(const Attraction& attraction, Floats points, bool logarithmic) {
   const auto at = matrix(points);
   require(at.rows == attraction.size(), "the map and the graph differ in size");
-  Array<float> gradient({at.rows, at.cols}), stiffness(at.rows);
+  auto gradient = new_array<float>({at.rows, at.cols}), stiffness = new_array<float>({at.rows});
   const Spring spring = logarithmic ? Spring::logarithmic : Spring::quadratic;
   const double energy = without_gil([&, g = gradient.mutable_data(), s = stiffness.mutable_data()] {
     return attraction.evaluate(spring, at, g, s);
@@ -55,7 +52,7 @@ void bind_graphs(py::module_& module) {
     require_within(neighbors, -1, ids.rows);
     const Matrix<const float> values{sized(weights, neighbors.size()), ids.rows, ids.cols};
     auto graph = without_gil([&] { return symmetrize(ids, values); });
-    return py::make_tuple(adopt(graph.starts), adopt(graph.columns), adopt(graph.values));
+    return py::make_tuple(flat(graph.starts), flat(graph.columns), flat(graph.values));
   });
   module.def("strongest_edges", [](Starts starts, Ids columns, Floats values, Index count) {
     const auto graph = square_graph(starts, columns, values);

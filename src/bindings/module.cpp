@@ -30,9 +30,11 @@ PYBIND11_MODULE(NEMBED_MODULE, module) {
   module.def("supported_instruction_sets", supported_instruction_sets);
   module.def("thread_count", thread_count);
   module.def("set_thread_count", set_thread_count);
+  module.def("keep_spare_blocks", keep_spare_blocks);
   bind_fields(module);
   bind_graphs(module);
   bind_neighbors(module);
+  bind_placement(module);
   bind_vectors(module);
 }
 

@@ -16,7 +16,7 @@ std::vector<const float*> pointers(List vectors, Index size) {
 
 template <class Fill>
 Array<float> new_like(Floats model, const Fill& fill) {
-  Array<float> result(std::vector<Index>(model.shape(), model.shape() + model.ndim()));
+  auto result = new_array<float>({model.shape(), model.shape() + model.ndim()});
   without_gil([&, out = result.mutable_data()] { fill(out); });
   return result;
 }

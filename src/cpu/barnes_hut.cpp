@@ -7,7 +7,7 @@
 namespace nembed {
 namespace {
 
-template <class Real, int D>
+template <class Real, int D, class K>
 class BarnesHutField final : public Field<Real> {
   using V = Vec<Real>;
   using Body = typename Tree<Real, D>::Body;
@@ -21,7 +21,7 @@ class BarnesHutField final : public Field<Real> {
   };
 
  public:
-  BarnesHutField(Sources<Real> sources, BarnesHutOptions options) {
+  BarnesHutField(Sources<Real> sources, BarnesHutOptions options, K kernel) : kernel_(kernel) {
     Tree<Real, D> tree(sources);
     bodies_ = std::move(tree.bodies);
     stops_.reserve(tree.cells.size());
@@ -77,11 +77,11 @@ class BarnesHutField final : public Field<Real> {
       if (!any_lane(squared <= stop->skip_beyond)) {
         stop += stop->subtree;
       } else if (!any_lane(squared <= stop->open_within)) {
-        sums.add(difference, squared, stop->weight);
+        sums.add(kernel_, difference, squared, stop->weight);
         stop += stop->subtree;
       } else {
         for (Id m = stop->begin; stop->subtree == 1 && m < stop->end; ++m) {
-          sums.add(difference, measure(bodies_[m].at), bodies_[m].weight);
+          sums.add(kernel_, difference, measure(bodies_[m].at), bodies_[m].weight);
         }
         ++stop;
       }
@@ -89,6 +89,7 @@ class BarnesHutField final : public Field<Real> {
     return sums;
   }
 
+  K kernel_;
   Buffer<Body> bodies_;
   std::vector<Stop> stops_;
 };
@@ -99,8 +100,10 @@ template <class Real>
 std::unique_ptr<Field<Real>> make_barnes_hut_field(Sources<Real> sources,
                                                    BarnesHutOptions options) {
   if (!(options.theta >= 0)) throw std::invalid_argument("theta must not be negative");
-  return with_dimension(sources.points.cols, [&]<int D>() -> std::unique_ptr<Field<Real>> {
-    return std::make_unique<BarnesHutField<Real, D>>(sources, options);
+  return with_dimension(sources.points.cols, [&]<int D>() {
+    return with_kernel(options.kernel, [&]<class K>(K chosen) -> std::unique_ptr<Field<Real>> {
+      return std::make_unique<BarnesHutField<Real, D, K>>(sources, options, chosen);
+    });
   });
 }
 

@@ -48,13 +48,32 @@ class Boxes {
     return pieces;
   }
 
+  // Has fill(sums) write the points' sums by sorted position, and copies them to `out`. Both this
+  // and the sort run through the points as given and touch one stream for each box, which the cache
+  // holds.
+  template <class Fill>
+  void write_sums(Sums<Real> out, const Fill& fill) const {
+    Buffer<Real> values(positions_.size()), forces(values.size() * D);
+    fill(Sums<Real>{values.data(), forces.data()});
+    parallel_chunks(values.size(), 16384, [&](Index begin, Index end) {
+      for (Index n = begin; n < end; ++n) {
+        const Index i = positions_[n], soon = positions_[std::min(n + look_ahead, end - 1)];
+        __builtin_prefetch(&values[soon]);
+        __builtin_prefetch(&forces[soon * D]);
+        out.value[n] = values[i];
+        for (int axis = 0; axis < D; ++axis) out.force[n * D + axis] = forces[i * D + axis];
+      }
+    });
+  }
+
   // By sorted position. A vector may be loaded at any of them.
-  Buffer<Id> order;                     // the point's number
   std::array<Buffer<Real>, D> offsets;  // from the box's corner, in sides: within [0, 1]
   Buffer<Real> weights;                 // empty for all ones
 
  private:
   static constexpr Real farthest_box = 1 << 30;
+  // There are more streams than the processor follows by itself.
+  static constexpr Index look_ahead = 48;
 
   static std::int32_t floor_of(Real x) {
     const auto truncated = std::int32_t(x);
@@ -104,8 +123,9 @@ class Boxes {
   // A stable counting sort, whose result does not depend on how it is shared out.
   void sort(Sources<Real> sources) {
     const Index size = sources.points.rows;
-    Buffer<Id> slots(size);
-    const Index slot_count = assign_slots(sources.points, slots.data());
+    positions_.resize(size);
+    Id* slots = positions_.data();  // until each is replaced by the position
+    const Index slot_count = assign_slots(sources.points, slots);
     const Index shares =
         std::clamp<Index>(size / std::max<Index>(slot_count, 4096), 1, thread_count());
     const Index share = chunk_count(size, shares), stride = round_up(slot_count, 16);
@@ -133,35 +153,34 @@ class Boxes {
       for_each_key<D>(low_, high_, open_slot);
     }
 
-    order.resize(size);
-    parallel_chunks(size, share, [&](Index begin, Index end) {
-      Id* cursor = &cursors[begin / share * stride];
-      for (Index n = begin; n < end; ++n) order[cursor[slots[n]]++] = Id(n);
-    });
-    copy_in_order(sources);
-  }
-
-  void copy_in_order(Sources<Real> sources) {
-    const Index size = sources.points.rows;
-    const auto allocate = [&](Buffer<Real>& column) {
-      column.resize(size + lanes<Real>);
-      std::fill(column.begin() + size, column.end(), Real(0));
-    };
     for (auto& column : offsets) allocate(column);
     if (sources.weights) allocate(weights);
-    parallel_chunks(size, 8192, [&](Index begin, Index end) {
+    parallel_chunks(size, share, [&](Index begin, Index end) {
+      Id* cursor = &cursors[begin / share * stride];
       const Real scale = scale_;
-      for (int axis = 0; axis < D; ++axis) {
-        Real* __restrict out = offsets[axis].data();
-        for (Index i = begin; i < end; ++i)
-          out[i] = sources.points.data[Index(order[i]) * D + axis] * scale;
+      for (Index n = begin; n < end; ++n) positions_[n] = cursor[slots[n]]++;
+      for (Index n = begin; n < end; ++n) {
+        const Id i = positions_[n], soon = positions_[std::min(n + look_ahead, end - 1)];
+        for (auto& column : offsets) __builtin_prefetch(&column[soon], 1);
+        for (int axis = 0; axis < D; ++axis)
+          offsets[axis][i] = sources.points.data[n * D + axis] * scale;
+        if (sources.weights) weights[i] = sources.weights[n];
+      }
+    });
+    parallel_chunks(size, 16384, [&](Index begin, Index end) {
+      for (auto& column : offsets) {
+        Real* __restrict out = column.data();
         for (Index i = begin; i < end; ++i) out[i] -= Real(floor_of(out[i]));
       }
-      if (!sources.weights) return;
-      for (Index i = begin; i < end; ++i) weights[i] = sources.weights[order[i]];
     });
   }
 
+  void allocate(Buffer<Real>& column) const {
+    column.resize(positions_.size() + lanes<Real>);
+    std::fill(column.end() - lanes<Real>, column.end(), Real(0));
+  }
+
+  Buffer<Id> positions_;  // of each point, once sorted
   Real scale_;
   Key<D> low_{}, high_{};
   std::vector<Key<D>> keys_;

@@ -10,11 +10,12 @@ namespace {
 constexpr Index sources_per_tile = 1024;
 constexpr Index targets_per_task = 32;
 
-template <class Real>
+template <class Real, class K>
 class ExactField final : public Field<Real> {
  public:
-  explicit ExactField(Sources<Real> sources)
-      : size_(sources.points.rows),
+  ExactField(Sources<Real> sources, K kernel)
+      : kernel_(kernel),
+        size_(sources.points.rows),
         dimension_(sources.points.cols),
         stride_(round_up(size_, lanes<Real>)),
         points_(sources.points.data, sources.points.data + size_ * dimension_),
@@ -59,7 +60,7 @@ class ExactField final : public Field<Real> {
     const Real* columns = &columns_[first];
     if (dimension_ <= max_fast_dimension) {
       return with_dimension(dimension_, [&]<int D>() {
-        add_direct_sums<Real, D>(target, columns, stride_, weights, count, value, force);
+        add_direct_sums<Real, D>(kernel_, target, columns, stride_, weights, count, value, force);
       });
     }
     using V = Vec<Real>;
@@ -72,7 +73,9 @@ class ExactField final : public Field<Real> {
       for (Index v = 0; v < vectors; ++v) terms[v] += difference(axis, v) * difference(axis, v);
     }
     for (Index v = 0; v < vectors; ++v) {
-      total += terms[v] = load(weights + v * lanes<Real>) * exp_minus(terms[v]);
+      const V near = kernel_(terms[v]), term = load(weights + v * lanes<Real>) * near;
+      total += term;
+      terms[v] = term * kernel_.force_factor(near);
     }
     value += lane_sum(total);
     for (Index axis = 0; axis < dimension_; ++axis) {
@@ -82,6 +85,7 @@ class ExactField final : public Field<Real> {
     }
   }
 
+  K kernel_;
   Index size_, dimension_, stride_;
   Buffer<Real> points_, columns_, weights_;
 };
@@ -89,20 +93,22 @@ class ExactField final : public Field<Real> {
 }  // namespace
 
 template <class Real>
-std::unique_ptr<Field<Real>> make_exact_field(Sources<Real> sources) {
-  return std::make_unique<ExactField<Real>>(sources);
+std::unique_ptr<Field<Real>> make_exact_field(Sources<Real> sources, Kernel kernel) {
+  return with_kernel(kernel, [&]<class K>(K chosen) -> std::unique_ptr<Field<Real>> {
+    return std::make_unique<ExactField<Real, K>>(sources, chosen);
+  });
 }
 
-template std::unique_ptr<Field<float>> make_exact_field(Sources<float>);
-template std::unique_ptr<Field<double>> make_exact_field(Sources<double>);
+template std::unique_ptr<Field<float>> make_exact_field(Sources<float>, Kernel);
+template std::unique_ptr<Field<double>> make_exact_field(Sources<double>, Kernel);
 
 void pair_weighted_sums(Matrix<const float> points, Matrix<const float> weights, Sums<float> out) {
-  ExactField<float>({points}).sum(points, out,
-                                  [&](Index n, Index first, Index count, float* padded) {
-                                    std::fill(std::copy_n(weights[n] + first, count, padded),
-                                              padded + round_up(count, lanes<float>), 0.f);
-                                    return padded;
-                                  });
+  ExactField<float, Gaussian>({points}, {})
+      .sum(points, out, [&](Index n, Index first, Index count, float* padded) {
+        std::fill(std::copy_n(weights[n] + first, count, padded),
+                  padded + round_up(count, lanes<float>), 0.f);
+        return padded;
+      });
 }
 
 }  // namespace nembed

@@ -70,10 +70,8 @@ class Sweep {
       if (top.filled[slot]) {
         sources_.series.evaluate(&top.series[slot * top.size], targets, *piece, out);
       } else {
-        for (Id i = piece->begin; i < piece->end; ++i) {
-          out.value[targets.order[i]] = 0;
-          std::fill_n(out.force + Index(targets.order[i]) * D, D, Real(0));
-        }
+        std::fill(out.value + piece->begin, out.value + piece->end, Real(0));
+        std::fill(out.force + Index(piece->begin) * D, out.force + Index(piece->end) * D, Real(0));
       }
       loose_.add_sums(targets, *piece, sources_.reach, out);
     }
@@ -179,6 +177,10 @@ class FgtField final : public Field<Real> {
 
  private:
   void evaluate_boxes(const Boxes<Real, D>& targets, Sums<Real> out) const {
+    targets.write_sums(out, [&](Sums<Real> sorted) { sweep_groups(targets, sorted); });
+  }
+
+  void sweep_groups(const Boxes<Real, D>& targets, Sums<Real> out) const {
     KeyTable<D> groups;
     std::vector<Id> group_of(targets.count());
     for (Id box = 0; box < targets.count(); ++box) {

@@ -92,7 +92,7 @@ class GaussSeries {
       for (int axis = 0; axis < D; ++axis) at[axis] = from_centre(boxes, axis, i);
       const auto result = horner<D - 1>(taylor, at);
       for (int lane = 0; lane < std::min<Index>(W, piece.end - i); ++lane) {
-        const Index n = boxes.order[i + lane];
+        const Index n = i + lane;
         out.value[n] = result[0][lane];
         for (int axis = 0; axis < D; ++axis) out.force[n * D + axis] = result[1 + axis][lane] / -2;
       }

@@ -43,7 +43,8 @@ class GridField final : public Field<Real> {
 
  public:
   GridField(Sources<Real> sources, const GridOptions& options)
-      : spacing_(options.spacing),
+      : splines_(options.order),
+        spacing_(options.spacing),
         taps_(options.taps.begin(), options.taps.end()),
         radius_(Id(taps_.size() / 2)),
         patch_side_(cells + options.order - 1),
@@ -52,22 +53,6 @@ class GridField final : public Field<Real> {
         block_strides_(strides_of(Id(round_up(block_side_, lanes<Real>)), block_side_)),
         patch_size_(round_up(power(patch_side_, D) + 16, 16)),
         tiles_(sources, cells * spacing_) {
-    switch (options.order) {
-      case 4:
-        use_order<4>();
-        break;
-      case 6:
-        use_order<6>();
-        break;
-      case 8:
-        use_order<8>();
-        break;
-      case 12:
-        use_order<12>();
-        break;
-      default:
-        throw std::invalid_argument("the spline order must be 4, 6, 8 or 12");
-    }
     spread_sources();
   }
 
@@ -84,15 +69,9 @@ class GridField final : public Field<Real> {
     return strides;
   }
 
-  template <int P>
-  void use_order() {
-    spread_ = Stencil<Real, D, P>::spread;
-    gather_ = Stencil<Real, D, P>::gather;
-  }
-
   void spread_into(Piece piece, Real* patch) const {
     std::fill_n(patch, patch_size_, Real(0));
-    spread_(tiles_, piece, patch, patch_strides_);
+    splines_.spread(tiles_, piece, patch, patch_strides_);
   }
 
   void spread_sources() {
@@ -173,6 +152,10 @@ class GridField final : public Field<Real> {
   }
 
   void evaluate_tiles(const Tiles& targets, Sums<Real> out) const {
+    targets.write_sums(out, [&](Sums<Real> sorted) { convolve_and_gather(targets, sorted); });
+  }
+
+  void convolve_and_gather(const Tiles& targets, Sums<Real> out) const {
     const auto pieces = targets.pieces(piece_size<D>);
     const Index block_size = Index(block_strides_[D - 1]) * block_side_ + overrun;
     const Index plane_size = Index(block_strides_[std::min(1, D - 1)] + 1) * block_side_ + overrun;
@@ -184,11 +167,13 @@ class GridField final : public Field<Real> {
           collect_charges(targets.key(pieces[p].box), block.data(), spare_patch.data());
           convolve_block(block.data(), spare_plane.data());
         }
-        gather_(targets, pieces[p], block.data(), block_strides_, Real(-0.5 / spacing_), out);
+        splines_.gather(targets, pieces[p], block.data(), block_strides_, Real(-0.5 / spacing_),
+                        out);
       }
     });
   }
 
+  Splines<Real, D> splines_;
   double spacing_;
   std::vector<Real> taps_;
   Id radius_, patch_side_, block_side_;
@@ -197,8 +182,6 @@ class GridField final : public Field<Real> {
   Tiles tiles_;
   Buffer<Real> patches_;
   std::vector<Id> patch_of_tile_;
-  decltype(&Stencil<Real, D, 4>::spread) spread_;
-  decltype(&Stencil<Real, D, 4>::gather) gather_;
 };
 
 }  // namespace

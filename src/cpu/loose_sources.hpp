@@ -51,9 +51,9 @@ class LooseSources {
     while (count % lanes<Real> != 0) append({});
 
     for (Id i = piece.begin; count > 0 && i < piece.end; ++i) {
-      const Index n = targets.order[i];
-      add_direct_sums<Real, D>(place_of(targets, piece.box, i).data(), columns_.data(), stride,
-                               &columns_[D * stride], count, out.value[n], out.force + n * D);
+      add_direct_sums<Real, D>(Gaussian{}, place_of(targets, piece.box, i).data(), columns_.data(),
+                               stride, &columns_[D * stride], count, out.value[i],
+                               out.force + Index(i) * D);
     }
   }
 

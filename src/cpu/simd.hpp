@@ -23,7 +23,10 @@
 #endif
 
 #define NEMBED_INLINE inline __attribute__((always_inline))
+// A sanitized build defines it empty, or it would take many minutes to compile.
+#ifndef NEMBED_UNROLL
 #define NEMBED_UNROLL _Pragma("GCC unroll 16")
+#endif
 
 namespace nembed {
 

@@ -6,8 +6,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from nembed._backend import CPU
 from nembed._threads import using_threads
 from nembed.nbody._fgt import Fgt
-from nembed.nbody._grid import ORDERS, Grid
+from nembed.nbody._grid import Grid
 from nembed.nbody._pairwise import BarnesHut, Exact
+from nembed.nbody._splines import ORDERS
 
 ERROR = 2e-3
 REACH = 3.3

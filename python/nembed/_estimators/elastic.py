@@ -1,5 +1,6 @@
 """The elastic embedding as published."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -21,8 +22,9 @@ from nembed._types import Floats, Seed
 from nembed._validation import as_matrix, one_of, require_finite, require_not_negative
 
 # λ times the number of points. Near here the published objective keeps the most neighbours.
-BEST_REPULSION = 3.0
+_BEST_REPULSION = 3.0
 _ITERATIONS = 100
+_SETTLING_ITERATIONS = 30
 # A weight for each pair then takes 1.6 GB.
 _MOST_POINTS_WITH_PAIR_WEIGHTS = 20_000
 
@@ -86,10 +88,7 @@ class ElasticEmbedding(Embedding):
         return Elastic(repulsion)
 
     def _plan(self, problem: Problem) -> Plan:
-        wanted = keywords.repulsions(self.repulsion)
-        if wanted is None:
-            wanted = BEST_REPULSION * problem.unit / problem.size
-        values = wanted if isinstance(wanted, list) else [wanted]
+        values = keywords.in_turn(self.repulsion, _BEST_REPULSION * problem.unit / problem.size)
         return Plan([Stage(Elastic(value), _ITERATIONS, "spectral_lbfgs") for value in values])
 
     def _repulsive_weights(self, X: Any, size: int) -> Floats | None:
@@ -119,6 +118,12 @@ class ElasticEmbedding(Embedding):
         symmetric = np.add(weights, weights.T, dtype=np.float32, order="C")
         symmetric /= 2
         return symmetric
+
+
+def settling_stage(problem: Problem) -> Stage:
+    """How recipes begin: the quadratic attraction has few minima, so it finds the large shapes."""
+    objective = Elastic(_BEST_REPULSION * problem.unit / problem.size)
+    return Stage(objective, _SETTLING_ITERATIONS, "spectral_lbfgs", most_mass=math.inf)
 
 
 def _relative_squared_distances(X: Any, metric: Metric) -> Floats:

@@ -15,7 +15,7 @@ from nembed.nbody._accuracy import accuracy_for, checked_accuracy
 from nembed.nbody._methods import usable_methods
 
 # Up to here all pairs cost less than a grid's set-up.
-_MOST_POINTS_FOR_EXACT = 500
+_MOST_POINTS_FOR_EXACT = {"gaussian": 500, "cauchy": 2500}
 # Coordinates that two cores compare in a second, and the time that deserves a warning.
 _EXACT_RATE = 4e9
 _LONG_SECONDS = 60
@@ -40,7 +40,12 @@ def method_name(
     usable = usable_methods(method, kernel, dimension, device)
     if len(usable) == 1:
         return usable[0]
-    return "exact" if size <= _MOST_POINTS_FOR_EXACT and is_auto(accuracy) else "grid"
+    if not is_auto(accuracy):
+        return "grid"
+    if size <= _MOST_POINTS_FOR_EXACT[kernel]:
+        return "exact"
+    # A dense lattice in three dimensions is mostly empty space.
+    return "barnes_hut" if kernel == "cauchy" and dimension == 3 else "grid"
 
 
 def warn_of_cost(size: int, dimension: int, iterations: int) -> None:
@@ -68,17 +73,29 @@ def fixed_step(step: Any) -> float | None:
     return real_number(step, "step, unless 'line_search',", 1e-30, most=1e30)
 
 
-def repulsions(repulsion: Any) -> float | list[float] | None:
+def in_turn(repulsion: Any, auto: float) -> list[float]:
+    """Each λ that `repulsion` names."""
     if is_auto(repulsion):
-        return None
+        return [auto]
     check = partial(
         real_number, name="repulsion, unless 'auto' or a sequence,", most=_GREATEST_REPULSION
     )
-    if isinstance(repulsion, str) or not isinstance(repulsion, Sequence | np.ndarray):
-        return check(repulsion)
+    if not _is_sequence(repulsion):
+        return [check(repulsion)]
     if len(repulsion) == 0:
         raise ValueError("repulsion is an empty sequence.")
     return [check(value, name=f"repulsion[{i}]") for i, value in enumerate(repulsion)]
+
+
+def end_of_ramp(repulsion: Any, auto: float, has_start: bool) -> float | None:
+    """The λ that a recipe should lead to; None if the user has planned the fit."""
+    final = in_turn(repulsion, auto)[-1]
+    planned = _is_sequence(repulsion) or final == 0 or (has_start and not is_auto(repulsion))
+    return None if planned else final
+
+
+def _is_sequence(value: Any) -> bool:
+    return isinstance(value, Sequence | np.ndarray) and not isinstance(value, str)
 
 
 def start_of(init: Any, size: int, dimension: int) -> str | Array:

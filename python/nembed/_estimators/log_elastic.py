@@ -8,12 +8,12 @@ import numpy as np
 
 from nembed._estimators import keywords
 from nembed._estimators.base import Embedding, Plan, Problem
-from nembed._estimators.elastic import BEST_REPULSION
+from nembed._estimators.elastic import settling_stage
 from nembed._estimators.shared_doc import with_shared_doc
 from nembed._layout.history import Iteration
 from nembed._layout.stages import Stage
 from nembed._neighbors.general import Metric
-from nembed._objectives.elastic import Elastic, LogElastic
+from nembed._objectives.elastic import LogElastic
 from nembed._optimize.schedule import Schedule
 from nembed._types import Floats, Seed
 from nembed._validation import real_number
@@ -28,7 +28,6 @@ _RATIO = 3.0
 _VOLUME_EXPONENT = 0.82
 # Rows may move as one group while their number times λ is below this.
 _GROUP_REPULSION = 0.02
-_SETTLING_ITERATIONS = 30
 _RAMP_ITERATIONS = 25
 _LAST_ITERATIONS = 50
 # For a λ that no ramp leads to.
@@ -98,25 +97,17 @@ class LogElasticEmbedding(Embedding):
         return LogElastic(repulsion, halo)
 
     def _plan(self, problem: Problem) -> Plan:
-        wanted = keywords.repulsions(self.repulsion)
-        if wanted is None:
-            wanted = _FINAL_REPULSION * problem.unit
-        elif isinstance(wanted, list) or problem.has_start or wanted == 0:
-            values = wanted if isinstance(wanted, list) else [wanted]
-            return Plan(
-                [Stage(self._objective(value), _PLAIN_ITERATIONS, "lbfgs") for value in values]
-            )
-        return Plan(self._ramp_to(wanted, problem), is_recipe=True)
+        auto = _FINAL_REPULSION * problem.unit
+        if final := keywords.end_of_ramp(self.repulsion, auto, problem.has_start):
+            return Plan(self._ramp_to(final, problem), is_recipe=True)
+        values = keywords.in_turn(self.repulsion, auto)
+        return Plan([Stage(self._objective(value), _PLAIN_ITERATIONS, "lbfgs") for value in values])
 
     def _ramp_to(self, final: float, problem: Problem) -> list[Stage]:
         def most_mass(repulsion: float) -> float:
             return _GROUP_REPULSION * problem.unit / repulsion
 
-        # The quadratic attraction has few local minima, so it settles the large shapes.
-        settling = BEST_REPULSION * problem.unit / problem.size
-        stages = [
-            Stage(Elastic(settling), _SETTLING_ITERATIONS, "spectral_lbfgs", 1, most_mass(settling))
-        ]
+        stages = [settling_stage(problem)]
         first = min(_FIRST_REPULSION * problem.unit / problem.size, final / _RATIO)
         steps = round(math.log(final / first, _RATIO))
         growth = (final / first) ** (_VOLUME_EXPONENT / problem.dimension / steps)

@@ -9,7 +9,7 @@ _PARAMETERS = """n_components : int, default 2
     perplexity, n_neighbors, bandwidth, metric
         As in `Affinities.from_data`. They have no effect when `fit` is given an `Affinities`.
     method : "auto", "exact", "barnes_hut", "fgt" or "grid"
-        How the repulsion is summed. "auto" is the grid, or all pairs up to 500 points.
+        How the repulsion is summed. "auto" takes the fastest for the size and dimension.
     accuracy : "auto", float or Schedule
         θ for "barnes_hut", the number of terms for "fgt", a tolerance for "grid".
     optimizer : "auto", "spectral", "lbfgs", "spectral_lbfgs", "cg" or "gd"

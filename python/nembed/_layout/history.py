@@ -9,6 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from nembed._types import Array, Floats
+from nembed._validation import whole_number
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,9 @@ class Record:
     seconds: float
     repulsion: float
     n_points: int
+
+
+RECORD_TYPE = np.dtype([(field.name, field.type) for field in fields(Record)])
 
 
 class Iteration:
@@ -38,10 +42,14 @@ class Iteration:
 
 class History:
     def __init__(self, callback: Callable[[Iteration], object] | None, verbose: int) -> None:
+        if callback is not None and not callable(callback):
+            raise ValueError(f"callback must be a function or None, not {callback!r}.")
         self.started = time.perf_counter()
         self._records: list[Record] = []
         self._callback = callback
-        self._verbose = verbose
+        self._verbose = (
+            int(verbose) if isinstance(verbose, bool) else whole_number(verbose, "verbose")
+        )
 
     def add(self, record: Record, embedding: Callable[[], Floats]) -> bool:
         """Says whether the callback asks to stop."""
@@ -62,5 +70,4 @@ class History:
             )
 
     def as_array(self) -> Array:
-        columns = [(field.name, field.type) for field in fields(Record)]
-        return np.array([astuple(record) for record in self._records], dtype=columns)
+        return np.array([astuple(record) for record in self._records], dtype=RECORD_TYPE)

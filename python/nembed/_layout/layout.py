@@ -35,12 +35,14 @@ _LEAST_POINTS_TO_ORDER = 2000
 @dataclass(frozen=True)
 class Settings:
     backend: Backend
-    method_at: Callable[[float], Method]
+    method_at: Callable[[float, str], Method]  # at an accuracy, for a kernel
     accuracy: Accuracy
     step: float | None  # None for a line search
     optimizer: str | None  # None leaves it to each stage
     tol: float
-    mean_degree: float
+    least_gradient: float
+    rows: int
+    total_weight: float
     repulsive_weights: Array | None = None
 
 
@@ -83,7 +85,11 @@ class Layout:
         """Of the whole map, on the finest graph."""
         while self._depth > 0:
             self._enter(self._depth - 1, self._levels[self._depth].expanded(self._unordered()))
-        return objective.energy(Scene(self._graph, self._bodies, method), self._points).value
+        scene = Scene(self._graph, self._bodies, method)
+        return objective.energy(scene, self._points).value / self._unit(objective)
+
+    def _unit(self, objective: Objective) -> float:
+        return self._settings.total_weight if objective.times_total_weight else 1.0
 
     def _run_stage(self, stage: Stage, max_iter: int, is_last: bool) -> Result:
         settings = self._settings
@@ -93,7 +99,9 @@ class Layout:
             self._refine(smooth=not is_last)
 
         def function_at(accuracy: float) -> Function:
-            scene = Scene(self._graph, self._bodies, settings.method_at(accuracy))
+            scene = Scene(
+                self._graph, self._bodies, settings.method_at(accuracy, stage.objective.kernel)
+            )
             return partial(scene.evaluate, stage.objective)
 
         result = minimize(
@@ -106,17 +114,24 @@ class Layout:
             settings.accuracy,
             max_iter,
             settings.tol,
-            partial(self._observe, stage.objective.repulsion),
+            partial(self._observe, stage.objective),
         )
         self._points = result.points
         return result
 
-    def _observe(self, repulsion: float, at: Evaluation, accuracy: float, step: float) -> bool:
-        norm = math.sqrt(dot(self._settings.backend, at.gradient, at.gradient))
+    def _observe(
+        self, objective: Objective, at: Evaluation, accuracy: float, step: float
+    ) -> str | None:
+        unit = self._unit(objective)
+        norm = math.sqrt(dot(self._settings.backend, at.gradient, at.gradient)) / unit
         seconds = time.perf_counter() - self._history.started
-        record = Record(at.value, norm, accuracy, step, seconds, repulsion, len(at.points))
+        record = Record(
+            at.value / unit, norm, accuracy, step, seconds, objective.repulsion, len(at.points)
+        )
         levels = self._levels[: self._depth + 1]
-        return self._history.add(record, partial(_in_rows, levels, self._graph.order, at.points))
+        if self._history.add(record, partial(_in_rows, levels, self._graph.order, at.points)):
+            return "callback"
+        return "converged" if norm < self._settings.least_gradient else None
 
     def _refine(self, smooth: bool) -> None:
         points = self._levels[self._depth].expanded(self._unordered())
@@ -141,9 +156,11 @@ class Layout:
         self._points = np.take(points, order, axis=0)
         self._graph = Graph(settings.backend, level.matrix, order)
         self._bodies = Bodies(
+            settings.rows,
+            settings.total_weight,
             None if plain else masses,
             None if plain else 1 / masses,
-            np.float32(_LEAST_STIFFNESS * settings.mean_degree) * masses,
+            np.float32(_LEAST_STIFFNESS * settings.total_weight / settings.rows) * masses,
             settings.repulsive_weights,
         )
 

@@ -1,21 +1,18 @@
 """Where the points begin."""
 
-import warnings
+from itertools import pairwise
 
 import numpy as np
-from scipy import sparse
-from scipy.sparse.linalg import LinearOperator, lobpcg
 
+from nembed._layout.eigenmap import eigenmap
 from nembed._layout.levels import Level
-from nembed._threads import serial_blas
 from nembed._types import Array, Floats
 
 # In standard deviations: an outlier starts no farther out, and coincident points this far apart.
 _FARTHEST = 8
 _JITTER = 1e-3
-# A faint edge between all pairs, which gives a graph in several pieces leading eigenvectors.
-_FAINT_EDGES = 1e-3
-_EIGEN_ITERATIONS = 60
+# The first stage of a fit finishes the job.
+_EIGEN_TOLERANCE = 1e-4
 
 
 def standardized(points: Array, dimension: int, rng: np.random.Generator) -> Floats:
@@ -33,29 +30,25 @@ def standardized(points: Array, dimension: int, rng: np.random.Generator) -> Flo
     return start
 
 
-def spectral_start(level: Level, dimension: int, rng: np.random.Generator) -> Array:
-    """The graph's smoothest functions, roughly: the first stage of a fit finishes the job."""
-    size = level.size
-    count = min(dimension, 8, size - 1)
-    guess = rng.standard_normal((size, max(count, 1)))
-    if level.matrix.nnz == 0:
-        return guess
-    weights = level.matrix.astype(np.float64)
-    weights /= weights.sum() / size
-    root = np.sqrt(weights.sum(axis=1) + _FAINT_EDGES)[:, None]
-    normalized = sparse.csr_array(weights / root / root.T)
-    constant = root / np.linalg.norm(root)
-
-    def smoothed(vectors: Array) -> Array:
-        vectors = vectors.reshape(size, -1)
-        faint = _FAINT_EDGES * (vectors / root).mean(axis=0) / root
-        result: Array = (
-            vectors + normalized @ vectors + faint - 2 * constant * (constant * vectors).sum(axis=0)
+def starting_points(
+    init: str | Array,
+    scores: Floats | None,
+    levels: list[Level],
+    dimension: int,
+    rng: np.random.Generator,
+) -> Floats:
+    """The points of the coarsest level. An array is taken as it is."""
+    if not isinstance(init, str):
+        points = init
+    elif init == "pca" and scores is not None:
+        points = standardized(scores, dimension, rng)
+    elif init == "random":
+        return rng.standard_normal((levels[-1].size, dimension), np.float32)
+    else:
+        return standardized(
+            eigenmap(levels[-1].matrix, min(dimension, 8), rng, _EIGEN_TOLERANCE), dimension, rng
         )
-        return result
-
-    operator = LinearOperator((size, size), matvec=smoothed, matmat=smoothed, dtype=np.float64)
-    with serial_blas(), warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # it reports that it has not converged
-        vectors: Array = lobpcg(operator, guess, maxiter=_EIGEN_ITERATIONS)[1] / root
-    return vectors
+    points = levels[0].centroids(points)
+    for finer, level in pairwise(levels):
+        points = level.centroids(points, finer.masses)
+    return points

@@ -7,14 +7,16 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
+from nembed._native import kernels
 from nembed._neighbors.calibration import calibrate
 from nembed._neighbors.copies import first_copies
 from nembed._neighbors.found import Neighbors
 from nembed._neighbors.index import Effort, Index
 from nembed._neighbors.lists import Centres, k_means
 from nembed._neighbors.projection import Projection, principal_projection
-from nembed._neighbors.rows import Encoding, largest_magnitude, power_of_two_scale
+from nembed._neighbors.rows import Encoding, largest_magnitude, power_of_two_scale, within_range
 from nembed._types import Array, Floats, Ids
 from nembed._validation import require_finite
 
@@ -40,12 +42,28 @@ class FastSearch:
     centres: Floats
     effort: Effort
 
+    @property
+    def metric(self) -> str:
+        return self.encoding.metric
+
     @cached_property
     def index(self) -> Index:
         copies = self.originals != np.arange(len(self.rows))
         return Index(
             self.rows, self.projection, Centres(self.centres), self.projection(self.rows), copies
         )
+
+    def query(self, X: Any, k: int) -> Neighbors:
+        X = X.toarray() if sparse.issparse(X) else X
+        scale = self.projection.scale
+        rows = within_range(self.encoding.encode(X), scale)
+        effort = replace(self.effort, candidates=max(self.effort.candidates, k))
+        ids, squared = self.index.search(rows, self.projection(rows), k, effort)
+        return Neighbors(ids, self.encoding.distances(squared, scale))
+
+    def data(self, ids: Array | slice) -> Array:
+        """Training rows, as near to what was given as their encoding allows."""
+        return self.encoding.decode(self.rows[ids])
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "index"}
@@ -65,19 +83,19 @@ def search_itself(
     projects = not exact and features > 1.5 * _AXES
     scale = power_of_two_scale(largest)
     principal = principal_projection(rows, scale, _AXES if projects else _AXES_FOR_SCORES, rng)
-    projected = principal(rows)
-    scores = projected[0][:, :3].copy()
-    originals = first_copies(rows, scale, np.column_stack([scores, projected[1]]))
+    projected, lengths = kernels.project(rows, scale, principal.centre, principal.axes)
+    scores = projected[:, :3].copy()
+    originals = first_copies(rows, scale, np.column_stack([scores, lengths]))
     copies = originals != np.arange(size)
 
     lists = max(1, min(size // _LEAST_LIST, round(_LISTS_PER_ROOT * math.sqrt(size))))
     for projection in [principal] * projects + [replace(principal, axes=None)]:
         projected = projected if projection is principal else projection(rows)
-        index = Index(rows, projection, k_means(projected[0], lists, rng), projected, copies)
+        index = Index(rows, projection, k_means(projected, lists, rng), projected, copies)
         if exact:
             effort = Effort(len(index.centres), k + 1 + _SPARE_CANDIDATES)
             break
-        calibration = calibrate(index, projected[0], k + 1, rng)
+        calibration = calibrate(index, projected, k + 1, rng)
         effort = calibration.effort
         if calibration.projection_suffices:
             break
@@ -87,7 +105,7 @@ def search_itself(
             "nearest neighbours were found. For more, pass your own to Affinities.from_neighbors.",
             stacklevel=2,
         )
-    ids, squared = index.search(rows, projected[0], k + 1, effort)
+    ids, squared = index.search(rows, projected, k + 1, effort)
     search = FastSearch(encoding, rows, originals, projection, index.centres.points, effort)
     vars(search)["index"] = index
     return search, Neighbors(ids, encoding.distances(squared, scale)).without(originals), scores

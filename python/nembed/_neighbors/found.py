@@ -6,6 +6,9 @@ import numpy as np
 
 from nembed._types import Array, Doubles, Ids
 
+# Neighbours whose mean distance measures how sparse the data is around a row.
+NEIGHBORS_FOR_SPACING = 5
+
 
 @dataclass(frozen=True)
 class Neighbors:
@@ -21,6 +24,14 @@ class Neighbors:
         distances = np.take_along_axis(distances, order, axis=1).astype(np.float64)
         ids = np.where(np.isinf(distances), -1, np.take_along_axis(ids, order, axis=1))
         return cls(ids.astype(np.int32), distances)
+
+    def mean_distance(self, k: int) -> Doubles:
+        """To each row's k nearest; 0 if it has none."""
+        known = self.ids[:, :k] >= 0
+        means: Doubles = np.where(known, self.distances[:, :k], 0).sum(axis=1) / np.maximum(
+            known.sum(axis=1), 1
+        )
+        return means
 
     def without(self, own: Ids) -> "Neighbors":
         """One column fewer: each row loses own[row], or else its farthest."""

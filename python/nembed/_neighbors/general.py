@@ -6,11 +6,13 @@ from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
+from scipy import sparse
 from sklearn import config_context
 from sklearn.neighbors import NearestNeighbors
 
 from nembed._native import kernels
 from nembed._neighbors.found import Neighbors
+from nembed._types import Array
 
 Metric: TypeAlias = str | Callable[..., float]
 
@@ -20,13 +22,18 @@ _WORKING_MEGABYTES = 64
 @dataclass(frozen=True)
 class GeneralSearch:
     metric: Metric
+    metric_params: dict[str, Any] | None
     rows: Any
 
     @cached_property
     def index(self) -> NearestNeighbors:
-        return NearestNeighbors(metric=self.metric, n_jobs=kernels.thread_count()).fit(self.rows)
+        return NearestNeighbors(
+            metric=self.metric, metric_params=self.metric_params, n_jobs=kernels.thread_count()
+        ).fit(self.rows)
 
     def query(self, X: Any, k: int) -> Neighbors:
+        if sparse.issparse(X) != sparse.issparse(self.rows):
+            X = X.toarray() if sparse.issparse(X) else sparse.csr_array(X)
         with config_context(working_memory=_WORKING_MEGABYTES):
             distances, ids = self.index.kneighbors(X, min(k, self.rows.shape[0]))
         if np.isnan(distances).any():
@@ -35,3 +42,9 @@ class GeneralSearch:
         missing = ((0, 0), (0, k - ids.shape[1]))
         distances = np.pad(np.maximum(distances, 0), missing, constant_values=np.inf)
         return Neighbors.nearest(np.pad(ids, missing), distances, k)
+
+    def data(self, ids: Array | slice) -> Any:
+        return self.rows[ids]
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "index"}

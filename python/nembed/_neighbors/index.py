@@ -9,10 +9,6 @@ from nembed._neighbors.lists import Centres
 from nembed._neighbors.projection import Projection
 from nembed._types import Array, Floats, Ids
 
-# What the projection leaves out of a point adds to its distance from anything, but neighbours
-# share part of it. Counting this share finds the most true neighbours among a few candidates.
-_RESIDUAL_SHARE = 0.5
-
 # Bounds the memory of probes and candidates.
 _ENTRIES_PER_BATCH = 1 << 21
 
@@ -29,17 +25,16 @@ class Index:
         rows: Array,
         projection: Projection,
         centres: Centres,
-        projected: tuple[Floats, Floats],
+        coordinates: Floats,
         copies: Array,
     ) -> None:
         """Rows marked in `copies` are never found."""
         self.rows = rows
         self.projection = projection
         self.centres = centres
-        coordinates, residuals = projected
         self.homes = centres.nearest(coordinates, 1).ravel()
         self.findable = np.flatnonzero(~copies).astype(np.int32)
-        penalties = np.where(copies, np.float32("inf"), _RESIDUAL_SHARE * residuals)
+        penalties = np.where(copies, np.float32("inf"), np.float32(0))
         self._lists = kernels.ListIndex(coordinates, penalties, self.homes, centres.points)
 
     def candidates(self, coordinates: Floats, probes: Ids, count: int) -> Ids:
@@ -56,7 +51,7 @@ class Index:
     def search(
         self, queries: Array, coordinates: Floats, k: int, effort: Effort
     ) -> tuple[Ids, Floats]:
-        """Each query's k nearest rows, whatever else is in its batch; -1 where none was found."""
+        """Each query's k nearest rows, whatever else is in its batch; -1 if there are too few."""
         homes = self.homes if queries is self.rows else self.centres.nearest(coordinates, 1).ravel()
         order = np.argsort(homes, kind="stable").astype(np.int32)
         ids = np.empty((len(queries), k), np.int32)
@@ -70,4 +65,9 @@ class Index:
             probes = self.centres.nearest(batch, effort.probes)
             candidates = self.candidates(batch, probes, effort.candidates)
             ids[chosen], squared[chosen] = self.measure(queries, chosen, candidates, k)
+        # Around an outlier the nearest lists can be nearly empty.
+        short = np.flatnonzero(ids[:, min(k, len(self.findable)) - 1] < 0)
+        if len(short) and effort.probes < len(self.centres):
+            wider = Effort(min(4 * effort.probes, len(self.centres)), effort.candidates)
+            ids[short], squared[short] = self.search(queries[short], coordinates[short], k, wider)
         return ids, squared

@@ -20,15 +20,14 @@ class Projection:
     centre: Floats
     axes: Floats | None  # orthonormal rows; None keeps every feature
 
-    def __call__(self, rows: Array) -> tuple[Floats, Floats]:
-        """The coordinates, and the squared length of what they leave out."""
+    def __call__(self, rows: Array) -> Floats:
+        coordinates: Floats
         if self.axes is None:
             coordinates = np.multiply(rows, np.float32(self.scale), dtype=np.float32)
             coordinates -= self.centre
-            return coordinates, np.zeros(len(rows), np.float32)
-        coordinates, squared = kernels.project(rows, self.scale, self.centre, self.axes)
-        squared -= np.einsum("ij,ij->i", coordinates, coordinates)
-        return coordinates, np.maximum(squared, 0)
+        else:
+            coordinates = kernels.project(rows, self.scale, self.centre, self.axes)[0]
+        return coordinates
 
 
 def principal_projection(

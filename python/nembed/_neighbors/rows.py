@@ -11,9 +11,10 @@ from nembed._validation import require_finite, row_blocks
 
 FAST_METRICS = ("euclidean", "cosine", "correlation")
 
-# With the largest entry near 2^36, squared distances stay finite for new rows a million times
-# larger, and differences 1e-29 times smaller still count.
-_LARGEST_EXPONENT = 36
+# With the largest entry near 2^32, squared distances stay finite for new rows up to 2^52, and
+# differences 1e-28 times the largest still count.
+_LARGEST_EXPONENT = 32
+_FARTHEST_EXPONENT = 52
 
 
 @dataclass(frozen=True)
@@ -59,6 +60,9 @@ class Encoding:
         block /= np.where(lengths > 0, lengths, 1)
         return block
 
+    def decode(self, rows: Array) -> Array:
+        return rows if self.origin is None else (rows + self.origin) / self.factor
+
     def distances(self, squared: Array, scale: float) -> Doubles:
         """The metric's distances, from squared ones between rows times `scale`."""
         lengths: Doubles = np.sqrt(squared, dtype=np.float64)
@@ -68,6 +72,14 @@ class Encoding:
 
 def largest_magnitude(rows: Array) -> float:
     return 255.0 if rows.dtype == np.uint8 else float(kernels.largest_magnitude(rows))
+
+
+def within_range(rows: Array, scale: float) -> Array:
+    """Pulls in new rows so far out that their squared distances would overflow."""
+    limit = min(2.0**_FARTHEST_EXPONENT / scale, float(np.finfo(np.float32).max))
+    return (
+        rows if largest_magnitude(rows) <= limit else np.clip(rows, -limit, limit, dtype=np.float32)
+    )
 
 
 def power_of_two_scale(largest: float, limit: int = 126) -> float:

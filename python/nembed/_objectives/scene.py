@@ -1,10 +1,11 @@
 """The sums that objectives are made of, on one graph and by one method."""
 
 from dataclasses import dataclass
-from typing import Protocol
+from typing import ClassVar, Protocol
 
 from nembed._backend import dot
 from nembed._graph import Graph
+from nembed._objectives.fixed_map import FixedMap, Repeller
 from nembed._objectives.terms import Term, added_up
 from nembed._optimize.problem import Evaluation
 from nembed._types import Array
@@ -12,16 +13,26 @@ from nembed.nbody._method import Method
 
 
 class Objective(Protocol):
+    kernel: ClassVar[str]
+    logarithmic: ClassVar[bool]  # the attraction is log(1 + d²), not d²
+    # The energy is the formula times Σ w, which keeps the Hessian near the graph's Laplacian.
+    times_total_weight: ClassVar[bool]
+
     @property
     def repulsion(self) -> float: ...
 
     def energy(self, scene: "Scene", points: Array) -> Term: ...
+
+    def repellers(self, fixed: FixedMap) -> list[Repeller]:
+        """The repulsive part of E′ / 2, the energy of one new point on a fixed map."""
 
 
 @dataclass(frozen=True)
 class Bodies:
     """What is known of the points besides their edges."""
 
+    rows: int  # of the data
+    total_weight: float  # Σ w over the data's rows
     # How many rows each point stands for, and the inverse of that; None for one each.
     masses: Array | None
     inverse_masses: Array | None

@@ -1,5 +1,6 @@
 """Energies that carry their gradients through sums and products."""
 
+import math
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -28,6 +29,12 @@ class Term:
         return Term(
             factor * self.value, _scaled(self.gradient, factor), _scaled(self.stiffness, factor)
         )
+
+    def log(self, floor: float) -> "Term":
+        """Constant below `floor`, where the value is mostly rounding."""
+        if self.value <= floor:
+            return Term(math.log(floor))
+        return Term(math.log(self.value), _scaled(self.gradient, 1 / self.value))
 
 
 def _scaled(combination: Combination, factor: float) -> Combination:

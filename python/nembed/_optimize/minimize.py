@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from nembed._backend import reusing_memory
 from nembed._optimize.directions import Direction
 from nembed._optimize.problem import Evaluation, Function
 from nembed._optimize.schedule import Accuracy
@@ -22,6 +23,7 @@ class Result:
     reason: str  # "converged", "max_iter", "no_descent" or "callback"
 
 
+@reusing_memory()
 def minimize(
     function_at: Callable[[float], Function],
     points: Array,
@@ -30,9 +32,9 @@ def minimize(
     accuracy: Accuracy,
     max_iter: int,
     tol: float,
-    observe: Callable[[Evaluation, float, float], bool],
+    observe: Callable[[Evaluation, float, float], str | None],
 ) -> Result:
-    """`observe` gets each iteration's end, accuracy and step, and returns True to stop."""
+    """`observe` gets each iteration's end, accuracy and step, and may return a reason to stop."""
     function = function_at(accuracy.value)
     at = function(points)
     changes: deque[float] = deque(maxlen=_WINDOW)
@@ -50,8 +52,8 @@ def minimize(
                 raise FloatingPointError("The objective overflowed. Lower step or repulsion.")
             direction.learn(before, at)
             iterations += 1
-            if observe(at, accuracy.value, length):
-                return Result(at.points, iterations, "callback")
+            if reason := observe(at, accuracy.value, length):
+                return Result(at.points, iterations, reason)
             changes.append(abs(before.value - at.value))
             settled = len(changes) == _WINDOW and sum(changes) < _WINDOW * tol * abs(at.value)
             if settled and accuracy.value == accuracy.final:

@@ -5,7 +5,7 @@ from scipy import sparse
 from scipy.sparse.linalg import splu
 
 from nembed._backend import Backend, dot
-from nembed._graph import Graph
+from nembed._graph import Graph, total_weight
 from nembed._optimize.preconditioners import Preconditioner
 from nembed._optimize.problem import Evaluation
 from nembed._threads import serial_blas
@@ -48,7 +48,7 @@ class IterativeSolve:
         self._backend: Backend = graph.backend
         thinned = graph.strongest(_STRONGEST_EDGES)
         self._laplacian = thinned.attraction
-        self._damping = _DAMPING * (4 * thinned.mean_degree or 1)
+        self._damping = _DAMPING * 4 * total_weight(thinned.matrix) / graph.size
         self._diagonal: Array | None = None
 
     def solve(self, vector: Array, at: Evaluation) -> Array:

@@ -3,8 +3,13 @@
 from nembed._validation import real_number
 from nembed.nbody._fgt import MOST_TERMS, Fgt
 from nembed.nbody._grid import Grid
+from nembed.nbody._lattice import Lattice
 from nembed.nbody._method import Method, gaussian_reach
 from nembed.nbody._pairwise import BarnesHut, Exact
+from nembed.nbody._splines import order_for
+
+# For a map too wide for a lattice. The tree slows down quickly below this.
+_LEAST_FALLBACK_THETA = 0.2
 
 
 def checked_accuracy(name: str, accuracy: float) -> float:
@@ -26,13 +31,15 @@ def accuracy_for(name: str, error: float) -> float:
     return error if name == "grid" else 0.0
 
 
-def method_at(name: str, accuracy: float, dimension: int) -> Method:
+def method_at(name: str, accuracy: float, dimension: int, kernel: str = "gaussian") -> Method:
     if name == "barnes_hut":
-        return BarnesHut.with_theta(accuracy)
+        return BarnesHut.with_theta(accuracy, kernel)
     if name == "fgt":
         return Fgt.with_terms(int(accuracy))
-    if name == "grid":
-        error = max(accuracy, 1e-6)  # fits run in single precision
-        order = 4 if error >= 5e-3 else 6 if error >= 1e-4 else 8
-        return Grid.within(error, gaussian_reach(error / 8), dimension, order)
-    return Exact()
+    if name != "grid":
+        return Exact(kernel)
+    error = max(accuracy, 1e-6)  # fits run in single precision
+    if kernel == "gaussian":
+        return Grid.within(error, gaussian_reach(error / 8), dimension, order_for(error))
+    theta = max(accuracy_for("barnes_hut", error), _LEAST_FALLBACK_THETA)
+    return Lattice.within(error, dimension, BarnesHut.with_theta(theta, kernel))

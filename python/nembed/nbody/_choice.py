@@ -10,9 +10,10 @@ import numpy as np
 
 from nembed._types import Array
 from nembed.nbody._fgt import Fgt
-from nembed.nbody._grid import ORDERS, Grid
+from nembed.nbody._grid import Grid
 from nembed.nbody._method import Method
 from nembed.nbody._pairwise import BarnesHut, Exact
+from nembed.nbody._splines import ORDERS
 
 _SAMPLE_SIZE = 1024
 _TILE_CELLS = {1: 256, 2: 32, 3: 16}  # as in src/cpu/spline.hpp

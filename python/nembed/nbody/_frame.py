@@ -7,6 +7,8 @@ from nembed.nbody._method import UNDERFLOW_REACH
 
 # Rounding at this distance from the origin moves a point by 1e-11.
 _WIDEST = 1e5
+# Squared distances stay finite.
+_WIDEST_WITH_GAPS = 1e150
 
 
 def near_origin(points: Array) -> tuple[Doubles, float]:
@@ -25,6 +27,15 @@ def near_origin(points: Array) -> tuple[Doubles, float]:
         np.subtract(along, low / 2 + high / 2, out=moved[:, axis])
         largest = max(largest, high / 2 - low / 2)
     return moved, largest
+
+
+def about_median(points: Array) -> tuple[Doubles, float]:
+    """The same for a kernel that reaches across every gap."""
+    moved = points - np.median(points[:: max(1, len(points) // 1024)].astype(np.float64), axis=0)
+    largest = float(np.abs(moved).max())
+    if largest > _WIDEST_WITH_GAPS:
+        raise ValueError(f"The points span {largest:g}, beyond the limit of {_WIDEST_WITH_GAPS:g}.")
+    return np.ascontiguousarray(moved, np.float64), largest
 
 
 def _without_gaps(along: Doubles) -> Doubles:

@@ -19,6 +19,9 @@ _TABLE = (
     _Entry("gaussian", "barnes_hut", 3),
     _Entry("gaussian", "fgt", 3),
     _Entry("gaussian", "grid", 3),
+    _Entry("cauchy", "exact", math.inf),
+    _Entry("cauchy", "barnes_hut", 3),
+    _Entry("cauchy", "grid", 3),
 )
 KERNELS = tuple(dict.fromkeys(entry.kernel for entry in _TABLE))
 METHODS = ("auto", *dict.fromkeys(entry.method for entry in _TABLE))

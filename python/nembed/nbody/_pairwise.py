@@ -13,17 +13,22 @@ _ERROR_AT_THETA_ONE = 0.065
 
 @dataclass(frozen=True)
 class Exact:
+    kernel: str = "gaussian"
+
     def field(self, backend: Backend, points: Array, weights: Array | None = None) -> Field:
-        return backend.exact_field(points, weights)
+        return backend.exact_field(points, weights, self.kernel)
 
 
 @dataclass(frozen=True)
 class BarnesHut:
     theta: float
     reach: float
+    kernel: str = "gaussian"
 
     @classmethod
-    def with_theta(cls, theta: float) -> "BarnesHut":
+    def with_theta(cls, theta: float, kernel: str = "gaussian") -> "BarnesHut":
+        if kernel != "gaussian":
+            return cls(theta, math.inf, kernel)
         return cls(theta, gaussian_reach(_ERROR_AT_THETA_ONE * min(theta, 1) ** 2 / 30))
 
     @staticmethod
@@ -31,4 +36,4 @@ class BarnesHut:
         return math.sqrt(error / _ERROR_AT_THETA_ONE)
 
     def field(self, backend: Backend, points: Array, weights: Array | None = None) -> Field:
-        return backend.barnes_hut_field(points, weights, self.theta, self.reach)
+        return backend.barnes_hut_field(points, weights, self.theta, self.reach, self.kernel)

@@ -14,8 +14,9 @@ from nembed._validation import (
     require_matrix_shape,
     whole_number,
 )
+from nembed.nbody._cauchy import cauchy_sums
 from nembed.nbody._fgt import BOX_RATIO, MIN_POINTS, MOST_TERMS, Fgt
-from nembed.nbody._frame import near_origin
+from nembed.nbody._frame import about_median, near_origin
 from nembed.nbody._method import Method
 from nembed.nbody._methods import usable_methods
 from nembed.nbody._pairwise import BarnesHut, Exact
@@ -47,8 +48,8 @@ def sums(
         By default the sources, each of which then counts itself.
     weights : array of shape (n_sources,), optional
         The qₘ, of any sign; by default 1.
-    kernel : "gaussian"
-        K = exp(−d²).
+    kernel : "gaussian" or "cauchy"
+        K = exp(−d²), or K = 1 / (1 + d²), for which there is no "fgt".
     method : "auto", "exact", "barnes_hut", "fgt" or "grid"
         All but "exact" take 1, 2 or 3 dimensions. "auto" picks the cheapest that meets `tol`.
     tol : float, default 1e-3
@@ -81,16 +82,19 @@ def sums(
     weights, unit = _unit_weights(weights, len(sources))
     tol = real_number(tol, "tol", above=True)
     names = usable_methods(_implied_method(method, theta, order), kernel, at.shape[1])
-    fixed = _fixed_method(names, tol, theta, order, box_ratio, min_points, reach)
+    fixed = _fixed_method(names, kernel, tol, theta, order, box_ratio, min_points, reach)
     if len(sources) == 0 or len(at) == 0 or unit == 0:
         return np.zeros(len(at)), np.zeros(at.shape)
 
-    moved, extent = near_origin(sources if targets is None else np.vstack([sources, at]))
+    every = sources if targets is None else np.vstack([sources, at])
+    moved, extent = near_origin(every) if kernel == "gaussian" else about_median(every)
     moved_sources = moved[: len(sources)]
     moved_targets = None if targets is None else moved[len(sources) :]
     with using_threads(n_jobs):
         if fixed is not None:
             value, force = evaluate(fixed, moved_sources, moved_targets, weights)
+        elif kernel == "cauchy":
+            value, force = cauchy_sums(names, min(tol, 0.1), moved_sources, moved_targets, weights)
         elif targets is None and weights is None:
             value, force = self_sums(names, min(tol, 0.1), moved, extent)
         else:
@@ -135,6 +139,7 @@ def _implied_method(method: str, theta: float | None, order: int | None) -> str:
 
 def _fixed_method(
     names: list[str],
+    kernel: str,
     tol: float,
     theta: float | None,
     order: int | None,
@@ -157,8 +162,8 @@ def _fixed_method(
         )
     if (box_ratio, min_points, reach) != (None, None, None):
         raise ValueError("box_ratio, min_points and reach apply only together with order.")
+    kernel = "cauchy_moment" if kernel == "cauchy" else kernel
     if names == ["barnes_hut"]:
-        return BarnesHut.with_theta(
-            BarnesHut.theta_for(tol) if theta is None else real_number(theta, "theta")
-        )
-    return Exact() if names == ["exact"] else None
+        theta = BarnesHut.theta_for(tol) if theta is None else real_number(theta, "theta")
+        return BarnesHut.with_theta(theta, kernel)
+    return Exact(kernel) if names == ["exact"] else None

@@ -13,7 +13,7 @@ from nembed.nbody._method import Method, gaussian_reach
 _LEAST_SINGLE_TOLERANCE = 1e-4
 _WIDEST_SINGLE_PER_TOLERANCE = 5e5
 # Each try is this much more accurate than the last, so their difference measures the last's error.
-_REFINEMENT = 30
+REFINEMENT = 30
 
 
 def evaluate(
@@ -41,20 +41,20 @@ def checked_sums(
     last = evaluate(cheapest(names, error, reach, sources, at), sources, targets, weights)
     shortfall = 1.0
     while True:
-        error /= _REFINEMENT * shortfall
-        reach = gaussian_reach(tol * _norm(last[0]) / 8 / exposure)
+        error /= REFINEMENT * shortfall
+        reach = gaussian_reach(tol * norm(last[0]) / 8 / exposure)
         # A grid cannot tell a far tail from its own rounding.
         direct = error < LEAST_ERROR or reach > gaussian_reach(LEAST_ERROR**1.5)
         method = cheapest(names, 0 if direct else error, reach, sources, at)
         sums = evaluate(method, sources, targets, weights)
-        allowed = tol * _norm(sums[0])
-        change = 0 if direct else max(_norm(sums[0] - last[0]), _norm(sums[1] - last[1]))
+        allowed = tol * norm(sums[0])
+        change = 0 if direct else max(norm(sums[0] - last[0]), norm(sums[1] - last[1]))
         if change <= allowed and reach >= gaussian_reach(allowed / 2 / exposure):
             return sums
-        shortfall = max(1, change / allowed / _REFINEMENT) if allowed > 0 else math.inf
+        shortfall = max(1, change / allowed / REFINEMENT) if allowed > 0 else math.inf
         last = sums
 
 
-def _norm(values: Array) -> float:
+def norm(values: Array) -> float:
     largest = float(np.abs(values).max())
     return largest * math.sqrt(np.square(values / largest).sum()) if largest > 0 else 0.0

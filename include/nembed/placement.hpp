@@ -1,0 +1,25 @@
+// New points on a fixed map. Each minimises  sum of w f(|x - x_m|^2) + the repellers' terms  from
+// its own start with its own steps, so that its place does not depend on its batch.
+#pragma once
+
+#include <span>
+
+#include "nembed/field.hpp"
+#include "nembed/graph.hpp"
+
+namespace nembed {
+
+// The term  coefficient S,  or  coefficient log(S + floor)  if the floor is positive, where S is
+// the field at (x - origin) / width.
+struct Repeller {
+  const Field<double>* field;
+  double coefficient, width, floor;
+  std::vector<double> origin;
+};
+
+// New point n is tied to the map's points neighbors[n], nearest first; negative ones are skipped,
+// and the first must exist.
+void place(Matrix<const float> map, Matrix<const Id> neighbors, Matrix<const float> weights,
+           Spring spring, std::span<const Repeller> repellers, Matrix<float> out);
+
+}  // namespace nembed

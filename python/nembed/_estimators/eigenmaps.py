@@ -1,0 +1,86 @@
+"""Laplacian eigenmaps."""
+
+from typing import Any
+
+import numpy as np
+from scipy import linalg
+
+from nembed._affinities import Affinities
+from nembed._backend import CPU
+from nembed._estimators.model import Fit, Model
+from nembed._graph import Graph
+from nembed._layout.eigenmap import eigenmap
+from nembed._layout.levels import finest_level
+from nembed._neighbors.general import Metric
+from nembed._objectives.elastic import Elastic
+from nembed._threads import serial_blas
+from nembed._types import Floats, Seed
+from nembed._validation import generator_for, real_number
+
+
+class LaplacianEigenmaps(Model):
+    """Minimises Σ w d² among maps of mean 0 and unit covariance (Belkin and Niyogi, 2003).
+
+    Mean and covariance weigh each point by its degree. The pieces of a disconnected graph are
+    mapped apart and set side by side. A new point lands at its neighbours' weighted mean.
+
+    Parameters
+    ----------
+    n_components : int, default 2
+    perplexity, n_neighbors, bandwidth, metric
+        As in `Affinities.from_data`. They have no effect when `fit` is given an `Affinities`.
+    tol : float, default 1e-8
+        The eigensolver's relative tolerance.
+    n_jobs : int, optional
+    random_state : int, optional
+
+    Attributes
+    ----------
+    embedding_ : float32 array of shape (n_points, n_components)
+    affinities_ : Affinities
+    objective_ : float
+
+    Examples
+    --------
+    >>> line = np.linspace(0, 1, 200)[:, None]
+    >>> steps = np.diff(LaplacianEigenmaps(1).fit_transform(line)[10:-10, 0])
+    >>> bool(np.all(steps > 0) or np.all(steps < 0))
+    True
+    """
+
+    tol: float
+
+    def __init__(
+        self,
+        n_components: int = 2,
+        *,
+        perplexity: float | None = None,
+        n_neighbors: int | None = None,
+        bandwidth: float | None = None,
+        metric: Metric = "euclidean",
+        tol: float = 1e-8,
+        n_jobs: int | None = None,
+        random_state: Seed = None,
+    ) -> None:
+        self._store(locals())
+
+    def _fit(self, data: Any, size: int, dimension: int) -> Fit:
+        tol = real_number(self.tol, "tol")
+        affinities = self._affinities(data)
+        level = finest_level(affinities.matrix, affinities._source.originals)
+        points = eigenmap(level.matrix, dimension, generator_for(self.random_state), tol)
+        return _fit_of(level.expanded(np.ascontiguousarray(points, np.float32)), affinities)
+
+    def _fit_near(self, data: Any, start: Floats) -> Fit:
+        """Eigenvectors are fixed only up to a turn, so this takes the nearest."""
+        fit = self._fit(data, *start.shape)
+        with serial_blas():
+            turned = fit.embedding @ linalg.orthogonal_procrustes(fit.embedding, start)[0]
+        return _fit_of(np.ascontiguousarray(turned, np.float32), fit.affinities)
+
+
+def _fit_of(points: Floats, affinities: Affinities) -> Fit:
+    graph = Graph(CPU, affinities.matrix, np.arange(len(points), dtype=np.int32))
+    return Fit(
+        points, affinities, Elastic(0), {"objective_": graph.attraction.evaluate(points, False)[0]}
+    )

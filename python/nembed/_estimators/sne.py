@@ -1,0 +1,122 @@
+"""The two stochastic neighbour embeddings with a Gaussian kernel."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+from nembed._affinities import Affinities
+from nembed._estimators import keywords
+from nembed._estimators.base import Embedding, Plan, Problem
+from nembed._estimators.shared_doc import with_shared_doc
+from nembed._layout.history import Iteration
+from nembed._layout.stages import Stage
+from nembed._neighbors.general import Metric
+from nembed._objectives.conditional import Sne
+from nembed._objectives.symmetric import SymmetricSne
+from nembed._optimize.schedule import Schedule
+from nembed._types import Seed
+from nembed._weighting import Weighting
+
+_ITERATIONS = 100
+
+
+class _GaussianSne(Embedding):
+    # The map is only a few kernel widths across, so a coarser grid would show in it.
+    _usual_error = 1e-4
+
+    def __init__(
+        self,
+        n_components: int = 2,
+        *,
+        perplexity: float | None = None,
+        n_neighbors: int | None = None,
+        bandwidth: float | None = None,
+        metric: Metric = "euclidean",
+        repulsion: str | float | Sequence[float] = "auto",
+        method: str = "auto",
+        accuracy: str | float | Schedule = "auto",
+        optimizer: str = "auto",
+        step: str | float = "line_search",
+        init: Any = "pca",
+        device: str = "auto",
+        max_iter: int | None = None,
+        tol: float = 1e-6,
+        n_jobs: int | None = None,
+        random_state: Seed = None,
+        verbose: int = 0,
+        callback: Callable[[Iteration], object] | None = None,
+    ) -> None:
+        self._store(locals())
+
+    def _plan(self, problem: Problem) -> Plan:
+        values = keywords.in_turn(self.repulsion, auto=1.0)
+        return Plan(
+            [Stage(self._objective(value), _ITERATIONS, "spectral_lbfgs") for value in values]
+        )
+
+
+@with_shared_doc
+class SymmetricSNE(_GaussianSne):
+    """Minimises Σ p d² + λ log Σ′ exp(−d²), where p is the weights over their sum.
+
+    Parameters
+    ----------
+    repulsion : "auto", float or sequence of float
+        λ, or several to follow in turn. "auto" is 1, as published.
+    {parameters}
+
+    Attributes
+    ----------
+    {attributes}
+
+    Examples
+    --------
+    >>> SymmetricSNE().fit_transform(np.random.default_rng(0).normal(size=(300, 5))).shape
+    (300, 2)
+    """
+
+    def _objective(self, repulsion: float) -> SymmetricSne:
+        return SymmetricSne(repulsion)
+
+
+@with_shared_doc
+class SNE(_GaussianSne):
+    """Minimises Σ p d² + λ Σₙ log Σ′ₘ exp(−d²), where each row of p sums to 1.
+
+    An `Affinities` given to `fit` must come from such rows, as one with a perplexity does.
+
+    Parameters
+    ----------
+    repulsion : "auto", float or sequence of float
+        λ, or several to follow in turn. "auto" is 1, as published; above 1 there is no minimum.
+    {parameters}
+
+    Attributes
+    ----------
+    {attributes}
+
+    Examples
+    --------
+    >>> SNE().fit_transform(np.random.default_rng(0).normal(size=(300, 5))).shape
+    (300, 2)
+    """
+
+    def _objective(self, repulsion: float) -> Sne:
+        if repulsion > 1:
+            raise ValueError(f"SNE has no minimum at repulsion={repulsion:g}. Use at most 1.")
+        return Sne(repulsion)
+
+    def _weighting(self, available: int) -> Weighting:
+        return replace(super()._weighting(available), conditional=True)
+
+    def _affinities(self, data: Any) -> Affinities:
+        affinities = super()._affinities(data)
+        degrees = affinities.matrix.sum(axis=1)
+        # Half of each conditional row stays in its own row when the two directions are averaged.
+        if affinities.matrix.nnz and (degrees.min() < 0.499 or abs(degrees.mean() - 1) > 1e-3):
+            raise ValueError(
+                "SNE needs weights whose rows summed to 1 before they were symmetrised, but row "
+                f"{degrees.argmin()} has {degrees.min():.3g} and the mean row "
+                f"{degrees.mean():.3g}. Normalise the rows, or use SymmetricSNE."
+            )
+        return affinities

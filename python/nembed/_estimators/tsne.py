@@ -1,0 +1,175 @@
+"""t-SNE, with the keywords of scikit-learn's."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from scipy.special import xlogy
+
+from nembed._affinities import Affinities
+from nembed._estimators import keywords
+from nembed._estimators.base import Embedding, Plan, Problem
+from nembed._estimators.elastic import settling_stage
+from nembed._estimators.shared_doc import with_shared_doc
+from nembed._graph import total_weight
+from nembed._layout.history import Iteration
+from nembed._layout.stages import Stage
+from nembed._neighbors.general import Metric
+from nembed._objectives.scene import Objective
+from nembed._objectives.symmetric import StudentSne
+from nembed._optimize.schedule import Schedule
+from nembed._types import Seed
+from nembed._validation import real_number, row_blocks
+from nembed._weighting import Weighting
+
+_PERPLEXITY = 30.0
+_NEIGHBORS_PER_PERPLEXITY = 3
+# Each stage lowers the exaggeration by about this factor.
+_RATIO = 2.0
+# Rows may move as one group while their number is below this times the exaggeration squared.
+_GROUP_MASS = 1.0
+_GROWTH = 1.0
+_LAST_GROWTH = 1.5
+_RAMP_ITERATIONS = 30
+_LAST_ITERATIONS = 100
+# For a λ that no ramp leads to.
+_PLAIN_ITERATIONS = 300
+
+
+@with_shared_doc
+class TSNE(Embedding):
+    """Minimises Σ p log(1 + d²) + λ log Σ′ 1 / (1 + d²), where p is the weights over their sum.
+
+    At λ = 1 that is t-SNE's divergence, less a constant. It takes every keyword of
+    ``sklearn.manifold.TSNE``, and can also place new points. The perplexity is 30 by default, on
+    three times as many neighbours; ``method="exact"`` changes the repulsion, not that number.
+
+    Parameters
+    ----------
+    early_exaggeration : float, default 12
+        The fit starts with λ this many times smaller, and raises it in stages.
+    repulsion : "auto", float or sequence of float
+        The final λ, 1 for "auto"; 1 / λ is what others call exaggeration. A sequence is followed
+        as it stands, and so is a number when `init` is an array.
+    angle : float, default 0.5
+        θ for "barnes_hut", where `accuracy` is "auto".
+    min_grad_norm : float, default 1e-7
+        A stage ends when the gradient's norm falls below this.
+    metric_params : dict, optional
+        Passed to scikit-learn's search with the metric.
+    learning_rate : "auto" or float
+        Has no effect: a line search chooses each step. For a fixed step, use `step`.
+    n_iter_without_progress : int
+        Has no effect: every step lowers the objective, and `tol` ends a stage that has stalled.
+    {parameters}
+
+    Attributes
+    ----------
+    kl_divergence_ : float
+    {attributes}
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).normal(size=(300, 5))
+    >>> TSNE(perplexity=20, random_state=0).fit(X).kl_divergence_ < 1.2
+    True
+    """
+
+    _kernel = "cauchy"
+    # The gradient is that of the interpolated objective, so a coarse grid optimises well.
+    _usual_error = 0.1
+
+    early_exaggeration: float
+    angle: float
+    min_grad_norm: float
+
+    def __init__(
+        self,
+        n_components: int = 2,
+        *,
+        perplexity: float | None = _PERPLEXITY,
+        early_exaggeration: float = 12.0,
+        learning_rate: str | float = "auto",
+        max_iter: int | None = None,
+        n_iter_without_progress: int = 300,
+        min_grad_norm: float = 1e-7,
+        metric: Metric = "euclidean",
+        metric_params: dict[str, Any] | None = None,
+        init: Any = "pca",
+        verbose: int = 0,
+        random_state: Seed = None,
+        method: str = "auto",
+        angle: float = 0.5,
+        n_jobs: int | None = None,
+        n_neighbors: int | None = None,
+        bandwidth: float | None = None,
+        repulsion: str | float | Sequence[float] = "auto",
+        accuracy: str | float | Schedule = "auto",
+        optimizer: str = "auto",
+        step: str | float = "line_search",
+        device: str = "auto",
+        tol: float = 1e-6,
+        callback: Callable[[Iteration], object] | None = None,
+    ) -> None:
+        self._store(locals())
+
+    def _objective(self, repulsion: float) -> StudentSne:
+        return StudentSne(repulsion)
+
+    def _weighting(self, available: int) -> Weighting:
+        # The default gives way in silence: to few rows, few neighbours or a bandwidth.
+        gives_way = self.perplexity == _PERPLEXITY and (
+            self.bandwidth is not None
+            or min(available, self.n_neighbors or available) <= _PERPLEXITY
+        )
+        return Weighting.fitted_to(
+            available,
+            None if gives_way else self.perplexity,
+            self.n_neighbors,
+            self.bandwidth,
+            usual=(_PERPLEXITY, _NEIGHBORS_PER_PERPLEXITY),
+        )
+
+    def _accuracy(self, method: str) -> Any:
+        if method == "barnes_hut" and keywords.is_auto(self.accuracy):
+            return real_number(self.angle, "angle")
+        return self.accuracy
+
+    def _least_gradient(self) -> float:
+        return real_number(self.min_grad_norm, "min_grad_norm")
+
+    def _plan(self, problem: Problem) -> Plan:
+        exaggeration = real_number(self.early_exaggeration, "early_exaggeration", 1, most=1e6)
+        final = keywords.end_of_ramp(self.repulsion, 1.0, problem.has_start)
+        if final is None:
+            values = keywords.in_turn(self.repulsion, 1.0)
+            return Plan([Stage(StudentSne(value), _PLAIN_ITERATIONS, "lbfgs") for value in values])
+        steps = math.ceil(math.log(exaggeration, _RATIO))
+        stages = [settling_stage(problem)]
+        for factor in np.geomspace(exaggeration, 1, steps + 1)[:-1].tolist():
+            objective = StudentSne(final / factor)
+            stages.append(
+                Stage(objective, _RAMP_ITERATIONS, "lbfgs", _GROWTH, _GROUP_MASS * factor**2)
+            )
+        return Plan(
+            [*stages, Stage(StudentSne(final), _LAST_ITERATIONS, "lbfgs", _LAST_GROWTH)],
+            is_recipe=True,
+        )
+
+    def _more_attributes(
+        self,
+        affinities: Affinities,
+        attributes: dict[str, Any],
+        value_of: Callable[[Objective], float],
+    ) -> dict[str, Any]:
+        value = (
+            attributes["objective_"] if attributes["repulsion_"] == 1 else value_of(StudentSne(1))
+        )
+        weights, total = affinities.matrix.data, total_weight(affinities.matrix)
+        parts = (weights[block] for block in row_blocks(len(weights), 1))
+        entropy = (
+            math.log(total)
+            - sum(float(xlogy(part, part).sum(dtype=np.float64)) for part in parts) / total
+        )
+        return {"kl_divergence_": value - entropy if len(weights) else 0.0}

@@ -1,0 +1,1 @@
+"""What a finished map does with new rows and new places."""

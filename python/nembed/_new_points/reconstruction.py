@@ -1,0 +1,73 @@
+"""f: the data that a place on the map stands for.
+
+Over the training rows yₙ nearest on the map, it minimises
+
+    E′(y) = Σ aₙ exp(−rₙ²) + Σ bₙ rₙ²,    rₙ = ‖y − yₙ‖ / σ.
+
+The first sum is the attraction with Gaussian weights, where aₙ is the attraction's f(d²). The
+second is the repulsion with w⁻ = r², where bₙ is the kernel. Both a and b are scaled to a fixed
+sum, with Σ a < Σ b, which makes E′ convex; σ² is the b-weighted variance of the yₙ.
+"""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from nembed._native import kernels
+from nembed._new_points.frozen import FrozenMap
+from nembed._types import Array, Doubles
+from nembed._validation import row_blocks
+
+NEIGHBORS = 32
+# Σ a, where Σ b = 1. More sharpens a reconstruction and raises its squared error.
+ATTRACTION = 0.25
+# Each step shrinks the distance to the minimum at least fourfold.
+_STEPS = 8
+
+
+def reconstruct(frozen: FrozenMap, Z: Array) -> Array:
+    search = frozen.source.require_data("inverse_transform")
+    features = search.rows.shape[1]
+    k = min(NEIGHBORS, len(frozen.points))
+    result = np.empty((len(Z), features), np.promote_types(search.data(slice(1)).dtype, np.float32))
+    for block in row_blocks(len(Z), k * max(features, k)):
+        distances, ids = frozen.tree.query(
+            Z[block], range(1, k + 1), workers=kernels.thread_count() if len(Z) > 1000 else 1
+        )
+        rows: Any = search.data(ids.ravel())
+        rows = (rows.toarray() if sparse.issparse(rows) else rows).astype(result.dtype, copy=False)
+        result[block] = _minimum(
+            rows.reshape(*ids.shape, features),
+            *coefficients(distances**2, frozen.objective.logarithmic),
+        )
+    return result
+
+
+def coefficients(squared: Doubles, logarithmic: bool) -> tuple[Doubles, Doubles]:
+    """a and b. Distances count in units of the neighbours' own spread, whatever the map's scale."""
+    excess = squared - squared[:, :1]
+    relative = 2 * excess / np.maximum(excess[:, -1:], 1e-30)
+    pull, push = np.log1p(relative) if logarithmic else relative, np.exp(-relative)
+    return ATTRACTION * pull / np.maximum(pull.sum(axis=1, keepdims=True), 1e-30), push / push.sum(
+        axis=1, keepdims=True
+    )
+
+
+def _minimum(rows: Array, pull: Doubles, push: Doubles) -> Array:
+    """y stays in the span of its rows, so the steps need only their inner products."""
+    mean = push[:, None].astype(rows.dtype) @ rows
+    rows -= mean
+    unit = np.maximum(rows.max(axis=(1, 2), keepdims=True), -rows.min(axis=(1, 2), keepdims=True))
+    rows /= np.where(unit > 0, unit, 1)
+    products = (rows @ rows.transpose(0, 2, 1)).astype(np.float64)
+    lengths = np.einsum("bnn->bn", products)
+    variance = np.maximum((push * lengths).sum(axis=1, keepdims=True), 1e-30)
+    mix = np.zeros_like(pull)
+    for _ in range(_STEPS):
+        along = np.einsum("bnm,bm->bn", products, mix)
+        squared = lengths - 2 * along + (mix * along).sum(axis=1, keepdims=True)
+        away = pull * np.exp(-np.maximum(squared, 0) / variance)
+        mix = away.sum(axis=1, keepdims=True) * mix - away
+    minimum: Array = mean + unit * (mix[:, None].astype(rows.dtype) @ rows)
+    return minimum[:, 0]

@@ -1,0 +1,68 @@
+"""Stochastic neighbour embedding (Hinton and Roweis, 2002)."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+from scipy.spatial.distance import cdist
+from scipy.special import logsumexp
+
+from nembed._objectives.fixed_map import FixedMap, Repeller
+from nembed._objectives.scene import Scene
+from nembed._objectives.terms import Term
+from nembed._types import Array, Doubles
+from nembed._validation import row_blocks
+
+# Below this, a point's sum over the others drowns in the error of its own term, and is made anew.
+_ISOLATED = 0.2
+
+
+@dataclass(frozen=True)
+class Sne:
+    kernel: ClassVar[str] = "gaussian"
+    logarithmic: ClassVar[bool] = False
+    times_total_weight: ClassVar[bool] = False
+
+    repulsion: float
+
+    def energy(self, scene: Scene, points: Array) -> Term:
+        """E = Σ p d² + λ Σₙ log Zₙ, with Zₙ = Σ′ₘ exp(−d²)."""
+        backend, masses = scene.graph.backend, scene.bodies.masses
+        sums, force = scene.method.field(backend, points, masses).evaluate()
+        masses = np.ones_like(sums) if masses is None else masses
+        crowded = sums - 1 >= _ISOLATED
+        partitions = np.where(crowded, sums - 1, np.float32(1))
+        shares = crowded * masses / partitions
+        # Each point is in its own Zₙ's gradient, and in that of every point near it.
+        from_others = scene.method.field(backend, points, shares).evaluate()[1]
+        gradient = shares[:, None] * force + masses[:, None] * from_others
+        value = float((masses * np.log(partitions)).sum(dtype=np.float64))
+        push = Term(value, ((-2, gradient),)) + _isolated(points, masses, np.flatnonzero(~crowded))
+        return scene.pull(points, self.logarithmic) + self.repulsion * push
+
+    def repellers(self, fixed: FixedMap) -> list[Repeller]:
+        """The new point's own log Z, and to first order its share in the others'."""
+        own = fixed.gaussian(self.repulsion / 2)
+        partitions = np.maximum(fixed.at_points(own) - 1, _ISOLATED)
+        return [
+            own._replace(floor=_ISOLATED),
+            fixed.gaussian(self.repulsion / 2, weights=1 / partitions),
+        ]
+
+
+def _isolated(points: Array, masses: Array, chosen: Array) -> Term:
+    """Σ log Zₙ over the chosen points, pair by pair and in logarithms."""
+    if len(chosen) == 0 or len(points) == 1:
+        return Term(0)
+    at: Doubles = points.astype(np.float64)
+    value, gradient = 0.0, np.zeros_like(at)
+    for block in row_blocks(len(chosen), len(at)):
+        rows = chosen[block]
+        exponents = np.log(masses) - cdist(at[rows], at, "sqeuclidean")
+        exponents[np.arange(len(rows)), rows] = -np.inf
+        logarithms = logsumexp(exponents, axis=1, keepdims=True)
+        value += float(logarithms.sum())
+        shares = np.exp(exponents - logarithms)
+        gradient[rows] += at[rows] - np.einsum("nm,ma->na", shares, at)
+        gradient += shares.sum(axis=0)[:, None] * at - np.einsum("nm,na->ma", shares, at[rows])
+    return Term(value, ((-2, gradient.astype(np.float32)),))

@@ -1,0 +1,98 @@
+"""A zip of .npy arrays and one JSON header, read with suspicion."""
+
+import json
+import math
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from nembed._files import PathLike, atomic_write
+from nembed._types import Array
+from nembed._validation import require_finite
+
+FORMAT_VERSION = 1
+_FORMAT_NAME = "nembed model"
+_HEADER = "header.json"
+
+
+class _Unreadable(ValueError):
+    """Carries a finished message."""
+
+
+def write_archive(path: PathLike, header: dict[str, Any], arrays: dict[str, Array]) -> None:
+    text = json.dumps({"format": _FORMAT_NAME, "version": FORMAT_VERSION, **header}, indent=1)
+    with atomic_write(path) as file, zipfile.ZipFile(file, "w") as archive:
+        archive.writestr(zipfile.ZipInfo(_HEADER), text)
+        for name, array in arrays.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                np.lib.format.write_array(
+                    member, np.asarray(array), version=(1, 0), allow_pickle=False
+                )
+
+
+class Archive:
+    def __init__(self, members: zipfile.ZipFile, header: dict[str, Any]) -> None:
+        self._members = members
+        self.header = header
+
+    def array(
+        self, name: str, dtype: Any = None, shape: tuple[int | None, ...] | None = None
+    ) -> Array:
+        """Checks that it is finite, and its type and shape where given; None is any size."""
+        entry = self._members.getinfo(f"{name}.npy")
+        with self._members.open(entry) as member:
+            np.lib.format.read_magic(member)
+            found, _, stored = np.lib.format.read_array_header_1_0(member)
+            if member.tell() + math.prod(found) * stored.itemsize != entry.file_size:
+                raise ValueError(f"{name} is not as long as its shape {found} says")
+            member.seek(0)
+            array = np.lib.format.read_array(member, allow_pickle=False)
+        array = np.require(array, stored.newbyteorder("="), "C")
+        if array.dtype != dtype if dtype is not None else array.dtype.kind not in "biuf":
+            raise ValueError(f"{name} has the type {array.dtype}")
+        if shape is not None and (
+            len(shape) != array.ndim
+            or any(wanted not in (None, size) for wanted, size in zip(shape, found, strict=True))
+        ):
+            raise ValueError(f"{name} has the shape {found}")
+        require_finite(np.atleast_1d(array), name)
+        return array
+
+
+@contextmanager
+def open_archive(path: PathLike) -> Iterator[Archive]:
+    """Whatever goes wrong inside the block is reported as damage to the file."""
+    with Path(path).open("rb") as file:
+        if file.read(2) != b"PK":
+            raise ValueError(f"{path} is not a nembed model file.")
+        try:
+            with zipfile.ZipFile(file) as members:
+                yield Archive(members, _checked_header(members, path))
+        except (_Unreadable, MemoryError):
+            raise
+        except Exception as error:
+            cause = (
+                f"{error} is missing"
+                if isinstance(error, KeyError)
+                else str(error).split(". ")[0].rstrip(".")
+            )
+            raise ValueError(f"{path} is damaged or cut off: {cause}.") from error
+
+
+def _checked_header(members: zipfile.ZipFile, path: PathLike) -> dict[str, Any]:
+    header = json.loads(members.read(_HEADER)) if _HEADER in members.namelist() else None
+    if not isinstance(header, dict) or header.get("format") != _FORMAT_NAME:
+        raise _Unreadable(f"{path} is not a nembed model file.")
+    if header["version"] > FORMAT_VERSION:
+        raise _Unreadable(
+            f"{path} has format version {header['version']}, newer than this nembed's "
+            f"{FORMAT_VERSION}. Upgrade nembed."
+        )
+    # Members are stored as they are, so none can be larger than the file.
+    if max(entry.file_size for entry in members.infolist()) > Path(path).stat().st_size:
+        raise ValueError("a member is larger than the file")
+    return header

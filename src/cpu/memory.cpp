@@ -1,0 +1,59 @@
+#include <sys/mman.h>
+
+#include <array>
+#include <utility>
+
+#include "nembed/matrix.hpp"
+
+namespace nembed {
+namespace {
+
+constexpr std::align_val_t cache_line{64};
+// The C library reuses smaller blocks by itself; larger ones are graphs, which are made once.
+constexpr std::size_t least_spare = 256 << 10, greatest_spare = 256 << 20;
+
+struct Block {
+  void* memory = nullptr;
+  std::size_t bytes = 0;
+};
+
+thread_local bool keeps_spares = false;
+thread_local std::array<Block, 12> spares;  // the newest first
+
+// Huge pages spare random access most address translations.
+void prefer_huge_pages([[maybe_unused]] void* memory, [[maybe_unused]] std::size_t bytes) {
+#if defined(MADV_HUGEPAGE)
+  constexpr std::uintptr_t page = 4096, huge_page = 2 << 20;
+  const auto address = reinterpret_cast<std::uintptr_t>(memory);
+  if (bytes >= huge_page) madvise(reinterpret_cast<void*>(address & -page), bytes, MADV_HUGEPAGE);
+#endif
+}
+
+}  // namespace
+
+void* allocate_block(std::size_t bytes) {
+  for (auto spare = spares.begin(); bytes >= least_spare && spare != spares.end(); ++spare) {
+    if (spare->bytes != bytes) continue;
+    void* memory = std::exchange(*spare, {}).memory;
+    std::rotate(spare, spare + 1, spares.end());
+    return memory;
+  }
+  void* memory = ::operator new(bytes, cache_line);
+  prefer_huge_pages(memory, bytes);
+  return memory;
+}
+
+void free_block(void* memory, std::size_t bytes) noexcept {
+  if (bytes >= least_spare && bytes <= greatest_spare && keeps_spares) {
+    std::rotate(spares.begin(), spares.end() - 1, spares.end());
+    memory = std::exchange(spares[0], {memory, bytes}).memory;
+  }
+  ::operator delete(memory, cache_line);
+}
+
+void keep_spare_blocks(bool keep) {
+  keeps_spares = keep;
+  for (Block& spare : spares) ::operator delete(std::exchange(spare, {}).memory, cache_line);
+}
+
+}  // namespace nembed
