@@ -8,7 +8,7 @@ import numpy as np
 
 import nembed
 from benchmarks import data
-from benchmarks.bench import Bench, Skipped, timed
+from benchmarks.bench import Bench, timed
 from benchmarks.machine import in_own_process, peak_megabytes
 from benchmarks.programs import PROGRAMS
 from nembed._files import atomic_write
@@ -22,13 +22,7 @@ def contest(
     bench: Bench, dataset: str, names: Sequence[str], **keywords: Any
 ) -> dict[str, dict[str, float]]:
     """Each program's medians over rounds in which they take turns. Prints their table."""
-    runs: dict[str, list[dict[str, float]]] = {}
-    for name in names:
-        try:
-            PROGRAMS[name].require()
-            runs[name] = []
-        except Skipped as reason:
-            bench.say(f"Skipped {name}: {reason}")
+    runs: dict[str, list[dict[str, float]]] = {name: [] for name in installed(bench, names)}
     for seed in range(bench.size(1, _ROUNDS)):
         for name, earlier in runs.items():
             if not earlier or earlier[0]["seconds"] < _LONG_SECONDS:
@@ -47,6 +41,13 @@ def contest(
         [{dataset: name, "runs": len(runs[name]), **figures} for name, figures in medians.items()]
     )
     return medians
+
+
+def installed(bench: Bench, names: Sequence[str]) -> list[str]:
+    missing = [name for name in names if not PROGRAMS[name].is_installed]
+    for name in missing:
+        bench.say(f"Skipped {name}: it is not installed.")
+    return [name for name in names if name not in missing]
 
 
 def map_file(bench: Bench, dataset: str, name: str) -> Path:

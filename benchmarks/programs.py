@@ -4,7 +4,6 @@ import importlib.util
 from dataclasses import dataclass, field
 from typing import Any
 
-from benchmarks.bench import Skipped
 from benchmarks.machine import THREADS
 
 
@@ -17,9 +16,9 @@ class Program:
     warm_up_rows: int = 0
     takes_threads: bool = True
 
-    def require(self) -> None:
-        if importlib.util.find_spec(self.module.partition(".")[0]) is None:
-            raise Skipped(f"{self.module} is not installed.")
+    @property
+    def is_installed(self) -> bool:
+        return importlib.util.find_spec(self.module.partition(".")[0]) is not None
 
     def create(self, seed: int, **keywords: Any) -> Any:
         keywords = {**self.keywords, **keywords}
@@ -35,4 +34,7 @@ PROGRAMS = {
     "nembed": Program("nembed", "LogElasticEmbedding", warm_up_rows=6000),
     "UMAP": Program("umap", "UMAP", {"compatibility_layout": False}, warm_up_rows=6000),
     "openTSNE": Program("openTSNE.sklearn", "TSNE"),
+    # Its default for many points, the grid, has no third dimension.
+    "openTSNE tree": Program("openTSNE.sklearn", "TSNE", {"negative_gradient_method": "bh"}),
+    "nembed TSNE": Program("nembed", "TSNE", warm_up_rows=6000),
 }

@@ -3,6 +3,7 @@
 import numpy as np
 from scipy.optimize import brentq
 from scipy.spatial.distance import cdist
+from scipy.special import logsumexp, rel_entr
 
 
 def blobs(size, features, clusters=5, apart=12, seed=0):
@@ -94,3 +95,34 @@ def finite_differences(function, Z, step=1e-5):
         move[place] = step
         gradient[place] = (function(Z + move) - function(Z - move)) / (2 * step)
     return gradient
+
+
+def cauchy(squared):
+    return 1 / (1 + squared)
+
+
+def _others(terms):
+    return terms * (1 - np.eye(len(terms)))
+
+
+def symmetric_sne(Z, W, repulsion=1):
+    squared = squared_distances(Z)
+    return (W * squared).sum() / W.sum() + repulsion * np.log(_others(np.exp(-squared)).sum())
+
+
+def tsne(Z, W, repulsion=1):
+    squared = squared_distances(Z)
+    return (W * np.log1p(squared)).sum() / W.sum() + repulsion * np.log(
+        _others(cauchy(squared)).sum()
+    )
+
+
+def sne(Z, W, repulsion=1):
+    squared = squared_distances(Z)
+    exponents = np.where(np.eye(len(Z)), -np.inf, -squared)
+    return (W * squared).sum() + repulsion * logsumexp(exponents, axis=1).sum()
+
+
+def kl_divergence(Z, W):
+    q = _others(cauchy(squared_distances(Z)))
+    return rel_entr(W / W.sum(), q / q.sum()).sum()

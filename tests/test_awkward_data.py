@@ -2,7 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 import reference
-from hypothesis import given
+from estimators import ESTIMATORS, ITERATIVE
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 from scipy import sparse
@@ -10,12 +11,9 @@ from scipy.spatial.distance import cdist
 from scipy.stats import spearmanr
 
 import nembed
-from nembed import ElasticEmbedding, LogElasticEmbedding
-
-ESTIMATORS = [LogElasticEmbedding, ElasticEmbedding]
 
 
-@pytest.fixture(params=ESTIMATORS)
+@pytest.fixture(params=ITERATIVE)
 def embed(request):
     def fit(X, **keywords):
         Z = request.param(random_state=0, **keywords).fit_transform(X)
@@ -134,6 +132,7 @@ def test_what_is_no_table_of_numbers_is_refused(X, message):
         nembed.embed(X)
 
 
+@settings(max_examples=150)
 @given(
     seed=st.integers(0, 2**16),
     size=st.integers(1, 120),
@@ -152,3 +151,4 @@ def test_any_small_table_gives_a_finite_map(
     model = estimator(dimension, metric=metric, random_state=seed).fit(X)
     assert model.embedding_.shape == (size, dimension)
     assert np.isfinite(model.embedding_).all() and np.isfinite(model.objective_)
+    assert np.isfinite(model.transform(X[::-1] / 2)).all()

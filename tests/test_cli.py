@@ -4,7 +4,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from idx_files import idx_bytes
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 
 import nembed
 from nembed._cli import main
@@ -49,6 +49,21 @@ def test_fit_gives_what_the_library_gives(X):
     )
 
 
+def test_fit_project_and_reconstruct(X, digits):
+    np.save("new.npy", digits[0][300:320])
+    for command in [
+        "fit data.npy -o map.csv --model m.nembed --objective tsne",
+        "project m.nembed new.npy -o new.csv --novelty",
+        "reconstruct m.nembed new.csv -o rows.npy",
+    ]:
+        assert main(command.split()) == 0
+    model, new = nembed.load("m.nembed"), digits[0][300:320]
+    table = np.genfromtxt("new.csv", delimiter=",", names=True)
+    assert_array_equal(np.float32([table["x"], table["y"]]).T, model.transform(new))
+    assert_allclose(table["novelty"], model.novelty(new), rtol=1e-6)
+    assert_allclose(np.load("rows.npy"), model.inverse_transform(model.transform(new)), atol=1e-3)
+
+
 @pytest.mark.parametrize(
     ("command", "message"),
     [
@@ -61,6 +76,8 @@ def test_fit_gives_what_the_library_gives(X):
         ("fit data.npy -o map.csv --plot map.doc", "end its name in"),
         ("fit data.npy -o map.csv --labels short.npy", "each of 300"),
         ("fit data.npy -o map.csv --perplexity -3", "perplexity"),
+        ("fit data.npy -o map.csv --objective eigenmaps --max-iter 5", "--max-iter does not apply"),
+        ("project data.npy data.npy -o map.csv", "not a nembed model"),
     ],
 )
 def test_a_mistake_gives_one_line_and_no_file(command, message, capsys):

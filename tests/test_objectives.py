@@ -8,61 +8,87 @@ from numpy.testing import assert_allclose
 from nembed import Affinities
 from nembed._backend import CPU
 from nembed._graph import Graph
+from nembed._objectives.conditional import Sne
 from nembed._objectives.elastic import Elastic, LogElastic
 from nembed._objectives.scene import Bodies, Scene
+from nembed._objectives.symmetric import StudentSne, SymmetricSne
 from nembed.nbody._accuracy import method_at
 
-SIZE = 40
 ACCURACIES = {"exact": 0, "barnes_hut": 0.01, "fgt": 10, "grid": 1e-5}
-MASSES = np.linspace(1, 4, SIZE, dtype=np.float32)
+FORMULAS = {
+    Elastic(0.3): reference.elastic,
+    LogElastic(0.3, None): partial(reference.log_elastic, halo=None),
+    LogElastic(0.3, 2): partial(reference.log_elastic, halo=2),
+    SymmetricSne(0.7): reference.symmetric_sne,
+    StudentSne(0.7): reference.tsne,
+    Sne(0.7): reference.sne,
+}
+CASES = [
+    pytest.param(objective, method, id=f"{objective}-{method}")
+    for objective in FORMULAS
+    for method in ACCURACIES
+    if (objective.kernel, method) != ("cauchy", "fgt")
+]
 
 
-@pytest.fixture(scope="module")
-def W():
-    return Affinities.from_data(reference.blobs(SIZE, 5, apart=2)[0], perplexity=4).matrix
-
-
-def check(objective, formula, W, method, dimension, masses=None, pair_weights=None):
-    points = np.random.default_rng(1).normal(size=(SIZE, dimension)).astype("f4")
-    bodies = Bodies(
-        SIZE,
-        float(W.sum()),
-        masses,
-        None if masses is None else 1 / masses,
-        np.zeros(SIZE, "f4"),
-        pair_weights,
-    )
-    graph = Graph(CPU, W, np.arange(SIZE, dtype=np.int32))
-    found = Scene(graph, bodies, method_at(method, ACCURACIES[method], dimension)).evaluate(
+def check(objective, method, points, formula=None, masses=None, pair_weights=None):
+    size, dimension = points.shape
+    points = points.astype("f4")
+    W = Affinities.from_data(reference.blobs(size, 5, apart=2)[0], perplexity=4).matrix
+    inverse = None if masses is None else 1 / masses
+    bodies = Bodies(size, float(W.sum()), masses, inverse, np.zeros(size, "f4"), pair_weights)
+    sums = method_at(method, ACCURACIES[method], dimension, objective.kernel)
+    found = Scene(Graph(CPU, W, np.arange(size, dtype=np.int32)), bodies, sums).evaluate(
         objective, points
     )
-    formula = partial(formula, W=W.toarray())
-    assert_allclose(found.value, formula(points), rtol=2e-5)
-    gradient = reference.finite_differences(formula, points)
-    assert_allclose(found.gradient, gradient, atol=1e-4 * np.abs(gradient).max())
+    unit = W.sum() if objective.times_total_weight else 1
+    formula = partial(
+        formula or FORMULAS[objective], W=W.toarray().astype(float), repulsion=objective.repulsion
+    )
+    assert_allclose(found.value / unit, formula(points), rtol=2e-5)
+
+    # All rows of a small map; of a large one, the first two.
+    rows = size if size < 100 else 2
+    gradient = reference.finite_differences(
+        lambda part: formula(np.vstack([part, points[rows:]])), points[:rows]
+    )
+    assert_allclose(
+        found.gradient[:rows] / unit, gradient, atol=1e-4 * np.abs(found.gradient / unit).max()
+    )
+
+
+@pytest.mark.parametrize(("objective", "method"), CASES)
+@pytest.mark.parametrize("dimension", [1, 2, 3])
+def test_gradients_match_finite_differences(objective, method, dimension, rng):
+    check(objective, method, rng.normal(size=(40, dimension)))
+
+
+@pytest.mark.parametrize(("objective", "method"), CASES)
+def test_a_thousand_points(objective, method, rng):
+    check(objective, method, 3 * rng.normal(size=(1000, 2)))
 
 
 @pytest.mark.parametrize("method", ACCURACIES)
-@pytest.mark.parametrize("dimension", [1, 2, 3])
-@pytest.mark.parametrize(
-    ("objective", "formula"),
-    [
-        (Elastic(0.3), partial(reference.elastic, repulsion=0.3)),
-        (LogElastic(0.3, None), partial(reference.log_elastic, repulsion=0.3, halo=None)),
-        (LogElastic(0.3, 2), partial(reference.log_elastic, repulsion=0.3, halo=2)),
-    ],
-)
-def test_gradients_match_finite_differences(objective, formula, W, method, dimension):
-    check(objective, formula, W, method, dimension)
+def test_sne_keeps_its_relative_accuracy_at_isolated_points(method, rng):
+    points = rng.normal(size=(40, 2))
+    points[:4] = [[5, 0], [0, 9], [-40, 0], [-40, 3]]
+    check(Sne(0.7), method, points)
 
 
-def test_a_weight_for_each_pair(W, rng):
-    weights = rng.uniform(size=(SIZE, SIZE)).astype("f4")
+def test_a_map_too_wide_for_the_lattice(rng):
+    points = rng.normal(size=(12, 2))
+    points[0] = 1e4
+    check(StudentSne(0.7), "grid", points)
+
+
+def test_a_weight_for_each_pair(rng):
+    weights = rng.uniform(size=(40, 40)).astype("f4")
     weights += weights.T
-    formula = partial(reference.elastic, repulsion=0.3, repulsive_weights=weights)
-    check(Elastic(0.3), formula, W, "exact", 5, pair_weights=weights)
+    formula = partial(reference.elastic, repulsive_weights=weights)
+    check(Elastic(0.3), "exact", rng.normal(size=(40, 5)), formula, pair_weights=weights)
 
 
-def test_points_that_stand_for_several_rows(W):
-    formula = partial(reference.elastic, repulsion=0.3, repulsive_weights=np.outer(MASSES, MASSES))
-    check(Elastic(0.3), formula, W, "grid", 2, masses=MASSES)
+def test_points_that_stand_for_several_rows(rng):
+    masses = np.linspace(1, 4, 40, dtype=np.float32)
+    formula = partial(reference.elastic, repulsive_weights=np.outer(masses, masses))
+    check(Elastic(0.3), "grid", rng.normal(size=(40, 2)), formula, masses)

@@ -98,6 +98,8 @@ class Affinities:
     ) -> "Affinities":
         k = weighting.n_neighbors
         if metric == "precomputed":
+            require_finite(X, "X")
+            require_not_negative(X, "X")
             _require_square(X, "With metric='precomputed', X")
             return cls._weighed(given.from_distances(X, k, of_itself=True), Source(weighting))
         if metric in FAST_METRICS and not metric_params and not sparse.issparse(X):

@@ -38,7 +38,7 @@ class Weighting:
         """
         usual_perplexity, ratio = usual
         if perplexity is not None:
-            perplexity = real_number(perplexity, "perplexity", 1)
+            perplexity = max(1, real_number(perplexity, "perplexity", above=True))
             if bandwidth is not None:
                 raise ValueError("Give perplexity or bandwidth, not both: each sets the widths.")
         k = math.ceil(ratio * (perplexity or usual_perplexity))

@@ -73,7 +73,7 @@ class Boxes {
  private:
   static constexpr Real farthest_box = 1 << 30;
   // There are more streams than the processor follows by itself.
-  static constexpr Index look_ahead = 48;
+  static constexpr Index look_ahead = 48, batch = 128;
 
   static std::int32_t floor_of(Real x) {
     const auto truncated = std::int32_t(x);
@@ -157,22 +157,26 @@ class Boxes {
     if (sources.weights) allocate(weights);
     parallel_chunks(size, share, [&](Index begin, Index end) {
       Id* cursor = &cursors[begin / share * stride];
-      const Real scale = scale_;
-      for (Index n = begin; n < end; ++n) positions_[n] = cursor[slots[n]]++;
-      for (Index n = begin; n < end; ++n) {
-        const Id i = positions_[n], soon = positions_[std::min(n + look_ahead, end - 1)];
-        for (auto& column : offsets) __builtin_prefetch(&column[soon], 1);
-        for (int axis = 0; axis < D; ++axis)
-          offsets[axis][i] = sources.points.data[n * D + axis] * scale;
-        if (sources.weights) weights[i] = sources.weights[n];
+      for (Index first = begin; first < end; first += batch) {
+        copy_batch(sources, first, std::min(batch, end - first), cursor);
       }
     });
-    parallel_chunks(size, 16384, [&](Index begin, Index end) {
-      for (auto& column : offsets) {
-        Real* __restrict out = column.data();
-        for (Index i = begin; i < end; ++i) out[i] -= Real(floor_of(out[i]));
-      }
-    });
+  }
+
+  void copy_batch(Sources<Real> sources, Index first, Index count, Id* __restrict cursors) {
+    Id* __restrict positions = &positions_[first];
+    for (Index n = 0; n < count; ++n) {
+      positions[n] = cursors[positions[n]]++;
+      for (auto& column : offsets) __builtin_prefetch(&column[positions[n]], 1);
+    }
+    Real places[batch * D];
+    for (Index i = 0; i < count * D; ++i) places[i] = sources.points[first][i] * scale_;
+    for (Index i = 0; i < count * D; ++i) places[i] -= Real(floor_of(places[i]));
+    for (Index n = 0; n < count; ++n) {
+      for (int axis = 0; axis < D; ++axis) offsets[axis][positions[n]] = places[n * D + axis];
+    }
+    for (Index n = 0; sources.weights && n < count; ++n)
+      weights[positions[n]] = sources.weights[first + n];
   }
 
   void allocate(Buffer<Real>& column) const {

@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Sequence
 from typing import NoReturn
 
-from nembed._cli import demo, fit, info
+from nembed._cli import demo, fit, info, project, reconstruct
 from nembed._version import __version__
 
 
@@ -21,7 +21,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     )
     parser.add_argument("--version", action="version", version=f"nembed {__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for command in (demo, fit, info):
+    for command in (demo, fit, project, reconstruct, info):
         name = command.__name__.rpartition(".")[2]
         # No abbreviations: a flag added later would break the scripts that relied on one.
         subparser = commands.add_parser(

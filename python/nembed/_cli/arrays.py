@@ -1,11 +1,14 @@
 """Reads and writes the arrays that commands take and give."""
 
+import csv
+import io
 import math
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
-from nembed._files import atomic_write, require_writable
+from nembed._files import PathLike, atomic_write, require_writable
 from nembed._idx import parse_idx, read_bytes
 from nembed._types import Array
 
@@ -27,10 +30,19 @@ def read_rows(path: Path) -> Array:
     return array.reshape(len(array), math.prod(array.shape[1:]))
 
 
-def check_output(path: Path) -> None:
+def check_format(path: Path) -> None:
     if path.suffix.lower() not in (".csv", ".npy"):
         raise ValueError(f"Cannot write {path}: end its name in .csv or .npy.")
-    require_writable(path)
+
+
+def check_outputs(outputs: Sequence[PathLike | None], inputs: Sequence[PathLike | None]) -> None:
+    """Before the work, so that none is lost to a bad path."""
+    taken = {Path(path).resolve() for path in inputs if path}
+    for path in filter(None, outputs):
+        require_writable(path)
+        if Path(path).resolve() in taken:
+            raise ValueError(f"Writing {path} would overwrite another file of this command.")
+        taken.add(Path(path).resolve())
 
 
 def write_rows(path: Path, rows: Array, names: list[str]) -> None:
@@ -38,7 +50,15 @@ def write_rows(path: Path, rows: Array, names: list[str]) -> None:
         if path.suffix.lower() == ".npy":
             np.save(file, rows)
         else:
-            np.savetxt(file, rows, "%.9g", ",", header=",".join(names), comments="")
+            header = io.StringIO()
+            csv.writer(header, lineterminator="\n").writerow(map(as_text, names))
+            file.write(header.getvalue().encode())
+            np.savetxt(file, rows, "%.9g" if rows.dtype == np.float32 else "%.17g", ",")
+
+
+def as_text(cell: str) -> str:
+    """Keeps a spreadsheet from running a cell as a formula."""
+    return f"'{cell}" if cell.startswith(("=", "+", "-", "@", "\t", "\r")) else cell
 
 
 def axis_names(dimension: int) -> list[str]:

@@ -2,18 +2,36 @@
 
 import argparse
 import inspect
+from collections.abc import Callable
 from pathlib import Path
 
-from nembed._cli.arrays import axis_names, check_output, read_array, read_rows, write_rows
+from nembed._cli.arrays import (
+    axis_names,
+    check_format,
+    check_outputs,
+    read_array,
+    read_rows,
+    write_rows,
+)
+from nembed._estimators.eigenmaps import LaplacianEigenmaps
 from nembed._estimators.elastic import ElasticEmbedding
 from nembed._estimators.log_elastic import LogElasticEmbedding
-from nembed._files import require_writable
+from nembed._estimators.model import Model
+from nembed._estimators.sne import SNE, SymmetricSNE
+from nembed._estimators.tsne import TSNE
 from nembed._optimize.optimizers import OPTIMIZERS
 from nembed._plot import picture_format, plot
 from nembed._quality import class_numbers
 from nembed.nbody._methods import METHODS
 
-_ESTIMATORS = {"log-elastic": LogElasticEmbedding, "elastic": ElasticEmbedding}
+_ESTIMATORS: dict[str, Callable[..., Model]] = {
+    "log-elastic": LogElasticEmbedding,
+    "elastic": ElasticEmbedding,
+    "tsne": TSNE,
+    "symmetric-sne": SymmetricSNE,
+    "sne": SNE,
+    "eigenmaps": LaplacianEigenmaps,
+}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -21,6 +39,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "input", type=Path, help="a .npy or IDX file with a row or an image for each point"
     )
     parser.add_argument("-o", "--output", type=Path, required=True, help="the map, as .csv or .npy")
+    parser.add_argument(
+        "--model", type=Path, help="saves the model, for nembed project and reconstruct"
+    )
     parser.add_argument("--plot", type=Path, help="a picture of the map, such as map.png")
     parser.add_argument(
         "--labels", help="a file with a label for each point, to colour the picture"
@@ -56,13 +77,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> None:
     estimator = _ESTIMATORS[options.objective]
     accepted = inspect.signature(estimator).parameters
-    model = estimator(**{name: value for name, value in vars(options).items() if name in accepted})
-    check_output(options.output)
-    if options.output.resolve() == options.input.resolve():
-        raise ValueError(f"The map would overwrite its input, {options.input}.")
+    known = inspect.signature(LogElasticEmbedding).parameters
+    keywords = {name: value for name, value in vars(options).items() if name in known}
+    for name in keywords.keys() - accepted:
+        raise ValueError(
+            f"--{name.replace('_', '-')} does not apply to --objective {options.objective}."
+        )
+    model = estimator(**keywords)
+    check_format(options.output)
     if options.plot:
         picture_format(options.plot)
-        require_writable(options.plot)
+    check_outputs([options.output, options.model, options.plot], [options.input, options.labels])
     X = read_rows(options.input)
     labels = None if options.labels is None else read_array(Path(options.labels))
     if labels is not None:
@@ -70,5 +95,7 @@ def run(options: argparse.Namespace) -> None:
 
     Z = model.fit_transform(X)
     write_rows(options.output, Z, axis_names(Z.shape[1]))
+    if options.model:
+        model.save(options.model)
     if options.plot:
         plot(Z[:, :3], labels, path=options.plot)

@@ -27,7 +27,7 @@ from nembed.nbody._accuracy import method_at
 _FINAL_ERROR = 3e-4
 _MOST_POINTS_FOR_EXACT_VALUE = 3000
 # Enough for new rows to settle among the old, and too few for the old to wander.
-_EXTENDING_ITERATIONS = 25
+_EXTENDING_ITERATIONS = 15
 
 
 @dataclass(frozen=True)

@@ -25,7 +25,7 @@ _FIRST_REPULSION = 10.0
 _RATIO = 3.0
 # A map's volume grows nearly as λ does. Scaling it by this power of the ratio saves the optimiser
 # the trip; less squeezes clusters together, more leaves stray points between them.
-_VOLUME_EXPONENT = 0.82
+_VOLUME_EXPONENT = 0.79
 # Rows may move as one group while their number times λ is below this.
 _GROUP_REPULSION = 0.02
 _RAMP_ITERATIONS = 25

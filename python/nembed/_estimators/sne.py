@@ -7,6 +7,7 @@ from typing import Any
 from nembed._affinities import Affinities
 from nembed._estimators import keywords
 from nembed._estimators.base import Embedding, Plan, Problem
+from nembed._estimators.elastic import settling_stage
 from nembed._estimators.shared_doc import with_shared_doc
 from nembed._layout.history import Iteration
 from nembed._layout.stages import Stage
@@ -49,10 +50,11 @@ class _GaussianSne(Embedding):
         self._store(locals())
 
     def _plan(self, problem: Problem) -> Plan:
-        values = keywords.in_turn(self.repulsion, auto=1.0)
-        return Plan(
-            [Stage(self._objective(value), _ITERATIONS, "spectral_lbfgs") for value in values]
-        )
+        values = keywords.in_turn(self.repulsion, 1.0)
+        stages = [Stage(self._objective(value), _ITERATIONS, "spectral_lbfgs") for value in values]
+        if keywords.end_of_ramp(self.repulsion, 1.0, problem.has_start):
+            return Plan([settling_stage(problem), *stages], is_recipe=True)
+        return Plan(stages)
 
 
 @with_shared_doc

@@ -29,10 +29,12 @@ _NEIGHBORS_PER_PERPLEXITY = 3
 _RATIO = 2.0
 # Rows may move as one group while their number is below this times the exaggeration squared.
 _GROUP_MASS = 1.0
-_GROWTH = 1.0
-_LAST_GROWTH = 1.5
+# A map keeps expanding as the exaggeration falls, and the optimiser alone is slow to follow. These
+# scale it before each stage, and before the last.
+_GROWTH = 1.3
+_LAST_GROWTH = 2.5
 _RAMP_ITERATIONS = 30
-_LAST_ITERATIONS = 100
+_LAST_ITERATIONS = 80
 # For a λ that no ramp leads to.
 _PLAIN_ITERATIONS = 300
 

@@ -12,7 +12,8 @@ from nembed._types import Array, Floats, Ids
 
 # Coarser graphs than this save no time and blur the large shapes.
 MOST_COARSE_POINTS = 6000
-_EDGES_PER_GROUP = 10
+# The faint edges between clusters decide where those lie, so fewer would harm the large shapes.
+_EDGES_PER_GROUP = 30
 _LEAST_SHRINKING = 1.5
 
 

@@ -27,8 +27,12 @@ class GeneralSearch:
 
     @cached_property
     def index(self) -> NearestNeighbors:
+        options = dict(self.metric_params or {})
         return NearestNeighbors(
-            metric=self.metric, metric_params=self.metric_params, n_jobs=kernels.thread_count()
+            p=options.pop("p", 2),
+            metric=self.metric,
+            metric_params=options,
+            n_jobs=kernels.thread_count(),
         ).fit(self.rows)
 
     def query(self, X: Any, k: int) -> Neighbors:

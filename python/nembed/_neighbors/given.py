@@ -12,9 +12,6 @@ from nembed._validation import as_matrix, require_finite, require_not_negative, 
 
 def from_distances(distances: Any, k: int, of_itself: bool) -> Neighbors:
     """A sparse matrix's stored entries, zeros included, are the only known distances."""
-    if of_itself:
-        require_finite(distances, "X")
-        require_not_negative(distances, "X")
     rows, columns = distances.shape
     ids, nearest = np.full((rows, k), -1, np.int32), np.full((rows, k), np.inf)
     if sparse.issparse(distances):

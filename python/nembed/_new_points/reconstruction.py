@@ -19,11 +19,12 @@ from nembed._new_points.frozen import FrozenMap
 from nembed._types import Array, Doubles
 from nembed._validation import row_blocks
 
-NEIGHBORS = 32
-# Σ a, where Σ b = 1. More sharpens a reconstruction and raises its squared error.
-ATTRACTION = 0.25
-# Each step shrinks the distance to the minimum at least fourfold.
-_STEPS = 8
+# More blur the reconstruction; fewer make it jump from place to place.
+NEIGHBORS = 16
+# Σ a, where Σ b = 1. More sharpens a reconstruction; at 1 the minimum may not be unique.
+ATTRACTION = 0.5
+# Each step shrinks the distance to the minimum at least twofold.
+_STEPS = 12
 
 
 def reconstruct(frozen: FrozenMap, Z: Array) -> Array:
