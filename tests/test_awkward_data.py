@@ -11,6 +11,7 @@ from scipy.spatial.distance import cdist
 from scipy.stats import spearmanr
 
 import nembed
+from nembed import SNE, SymmetricSNE
 
 
 @pytest.fixture(params=ITERATIVE)
@@ -48,10 +49,14 @@ def test_few_rows(embed, size, keywords):
 
 
 @pytest.mark.parametrize("features", [1, 50])
-def test_a_line_keeps_its_order(embed, features, rng):
+@pytest.mark.parametrize("estimator", ESTIMATORS)
+def test_a_line_keeps_its_order(estimator, features, rng):
     along = np.sort(rng.uniform(size=600))
-    Z = embed(np.outer(along, rng.normal(size=features)))
-    assert max(abs(spearmanr(along, axis).statistic) for axis in Z.T) > 0.9
+    Z = estimator(random_state=0).fit_transform(np.outer(along, rng.normal(size=features)))
+    assert np.mean(np.abs(reference.neighbors(Z, 5)[0] - np.arange(600)[:, None]) < 30) > 0.95
+    # The two Gaussian SNEs bend a long line to fit it into less room.
+    if estimator not in (SNE, SymmetricSNE):
+        assert max(abs(spearmanr(along, axis).statistic) for axis in Z.T) > 0.9
 
 
 def test_clusters_far_apart_become_islands(embed):

@@ -59,7 +59,7 @@ def _extend(dataset: str, folder: Path | None) -> dict[str, float]:
 def _atlas(X: Array) -> Array:
     """A reconstruction at the centre of each square of the map that holds points."""
     model = nembed.LogElasticEmbedding(random_state=0).fit(X)
-    counts, *edges = np.histogram2d(*model.embedding_.T, bins=_TILES)
+    counts, *edges = np.histogram2d(model.embedding_[:, 0], model.embedding_[:, 1], bins=_TILES)
     xs, ys = ((edge[1:] + edge[:-1]) / 2 for edge in edges)
     rows = model.inverse_transform([[x, y] for y in ys[::-1] for x in xs])
     rows[counts.T[::-1].ravel() < len(X) / _TILES**2 / 4] = 0

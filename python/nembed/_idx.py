@@ -21,7 +21,14 @@ def read_bytes(path: Path) -> bytes:
         raise ValueError(f"{path} is not a whole gzip file: {error}") from None
 
 
-def parse_idx(content: bytes, name: object) -> Array:
+def read_idx(path: Path) -> Array:
+    """A file that is not compressed is mapped, not read."""
+    if path.suffix.lower() == ".gz" or path.stat().st_size == 0:
+        return parse_idx(read_bytes(path), path)
+    return parse_idx(np.memmap(path, mode="r").data, path)
+
+
+def parse_idx(content: bytes | memoryview, name: object) -> Array:
     if len(content) < 4 or content[:2] != b"\0\0" or content[2] not in _TYPES or not content[3]:
         raise ValueError(f"{name} is not an IDX file.")
     dtype, start = np.dtype(_TYPES[content[2]]), 4 + 4 * content[3]

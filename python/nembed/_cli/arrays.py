@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from nembed._files import PathLike, atomic_write, require_writable
-from nembed._idx import parse_idx, read_bytes
+from nembed._idx import read_idx
 from nembed._types import Array
 
 
@@ -17,7 +17,7 @@ def read_array(path: Path) -> Array:
     if path.suffix.lower() != ".npy":
         if "idx" not in path.name.lower() and "ubyte" not in path.name.lower():
             raise ValueError(f"Cannot tell the format of {path}: give a .npy or an IDX file.")
-        return parse_idx(read_bytes(path), path)
+        return read_idx(path)
     try:
         return np.lib.format.open_memmap(path, mode="r")
     except ValueError as error:

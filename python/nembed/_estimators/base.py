@@ -68,7 +68,7 @@ class Embedding(Model):
     def _plan(self, problem: Problem) -> Plan: ...
 
     @abstractmethod
-    def _objective(self, repulsion: float) -> Objective: ...
+    def _objective(self, repulsion: float, size: int) -> Objective: ...
 
     def _repulsive_weights(self, X: Any, size: int) -> Floats | None:
         return None
@@ -127,7 +127,7 @@ class Embedding(Model):
         layout = Layout(levels, start, settings, history, rng)
         last, reason = layout.run(plan.stages)
 
-        objective = self._objective(last.objective.repulsion)
+        objective = self._objective(last.objective.repulsion, settings.rows)
         exact = method == "exact" or finest.size <= _MOST_POINTS_FOR_EXACT_VALUE
         precise = method_at("exact" if exact else "grid", _FINAL_ERROR, dimension, self._kernel)
         records = history.as_array()

@@ -84,7 +84,7 @@ class ElasticEmbedding(Embedding):
     ) -> None:
         self._store(locals())
 
-    def _objective(self, repulsion: float) -> Elastic:
+    def _objective(self, repulsion: float, size: int) -> Elastic:
         return Elastic(repulsion)
 
     def _plan(self, problem: Problem) -> Plan:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -20,12 +21,17 @@ from nembed._validation import real_number
 
 # Much less leaves the points in clumps; more keeps no further neighbours and spreads the map.
 _FINAL_REPULSION = 0.05
+# Gaps between clusters are about as wide as the halo, so on a large map it grows with the map.
+_LEAST_HALO = 8.0
+_HALO_PER_ROOT = 1 / 40
 # The ramp starts at this over the number of points, and each stage multiplies λ by about this.
 _FIRST_REPULSION = 10.0
 _RATIO = 3.0
 # A map's volume grows nearly as λ does. Scaling it by this power of the ratio saves the optimiser
 # the trip; less squeezes clusters together, more leaves stray points between them.
 _VOLUME_EXPONENT = 0.79
+# From this λ times the number of points on, a map is too wide to expand by itself in one stage.
+_WIDE_MAP = 3000
 # Rows may move as one group while their number times λ is below this.
 _GROUP_REPULSION = 0.02
 _RAMP_ITERATIONS = 25
@@ -47,9 +53,9 @@ class LogElasticEmbedding(Embedding):
         The final λ; "auto" is 0.05 for weights that sum to 1 a row. The fit settles the large
         shapes first and then raises λ in stages. A sequence is followed as it stands, and so is a
         number when `init` is an array.
-    halo : float or None, default 8
-        The width s of a second, faint repulsion that opens gaps between clusters. None or 0
-        leaves it out.
+    halo : "auto", float or None
+        The width s of a second, faint repulsion that opens gaps between clusters. "auto" is 8, or
+        √n_points / 40 if that is more. None or 0 leaves it out.
     {parameters}
 
     Attributes
@@ -65,7 +71,7 @@ class LogElasticEmbedding(Embedding):
 
     # The gradient is that of the interpolated objective, so a coarse grid optimises well.
     _usual_error = 0.02
-    halo: float | None
+    halo: str | float | None
 
     def __init__(
         self,
@@ -76,7 +82,7 @@ class LogElasticEmbedding(Embedding):
         bandwidth: float | None = None,
         metric: Metric = "euclidean",
         repulsion: str | float | Sequence[float] = "auto",
-        halo: float | None = 8.0,
+        halo: str | float | None = "auto",
         method: str = "auto",
         accuracy: str | float | Schedule = "auto",
         optimizer: str = "auto",
@@ -92,8 +98,14 @@ class LogElasticEmbedding(Embedding):
     ) -> None:
         self._store(locals())
 
-    def _objective(self, repulsion: float) -> LogElastic:
-        halo = real_number(self.halo, "halo, unless None,", 1, most=1e4) if self.halo else None
+    def _objective(self, repulsion: float, size: int) -> LogElastic:
+        if keywords.is_auto(self.halo):
+            return LogElastic(repulsion, max(_LEAST_HALO, _HALO_PER_ROOT * math.sqrt(size)))
+        halo = (
+            real_number(self.halo, "halo, unless 'auto' or None,", 1, most=1e4)
+            if self.halo
+            else None
+        )
         return LogElastic(repulsion, halo)
 
     def _plan(self, problem: Problem) -> Plan:
@@ -101,7 +113,12 @@ class LogElasticEmbedding(Embedding):
         if final := keywords.end_of_ramp(self.repulsion, auto, problem.has_start):
             return Plan(self._ramp_to(final, problem), is_recipe=True)
         values = keywords.in_turn(self.repulsion, auto)
-        return Plan([Stage(self._objective(value), _PLAIN_ITERATIONS, "lbfgs") for value in values])
+        return Plan(
+            [
+                Stage(self._objective(value, problem.size), _PLAIN_ITERATIONS, "lbfgs")
+                for value in values
+            ]
+        )
 
     def _ramp_to(self, final: float, problem: Problem) -> list[Stage]:
         def most_mass(repulsion: float) -> float:
@@ -110,18 +127,21 @@ class LogElasticEmbedding(Embedding):
         stages = [settling_stage(problem)]
         first = min(_FIRST_REPULSION * problem.unit / problem.size, final / _RATIO)
         steps = round(math.log(final / first, _RATIO))
-        growth = (final / first) ** (_VOLUME_EXPONENT / problem.dimension / steps)
-        for step, value in enumerate(np.geomspace(first, final, steps + 1)[:-1].tolist()):
+        values = np.geomspace(first, final, steps + 1)
+        sizes = np.log(values * problem.size / problem.unit / _WIDE_MAP)
+        volumes = np.where(sizes < 0, _VOLUME_EXPONENT * sizes, sizes)
+        growths = np.exp(np.diff(volumes, prepend=volumes[0]) / problem.dimension)
+        for value, growth in zip(values.tolist(), growths.tolist(), strict=True):
             stages.append(
                 Stage(
-                    self._objective(value),
+                    self._objective(value, problem.size),
                     _RAMP_ITERATIONS,
                     "lbfgs",
-                    growth if step else 1,
+                    growth,
                     most_mass(value),
                 )
             )
-        return [*stages, Stage(self._objective(final), _LAST_ITERATIONS, "lbfgs", growth)]
+        return [*stages[:-1], replace(stages[-1], iterations=_LAST_ITERATIONS, most_mass=1)]
 
 
 def embed(X: Any, **keywords: Any) -> Floats:

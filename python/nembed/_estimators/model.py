@@ -192,15 +192,17 @@ class Model(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, me
         source = self._frozen.source
         source.require_weighting(action)
         data = as_data(X, "X")
+        if source.search is None:
+            require_finite(data, "X")
+            require_not_negative(data, "X")
         if source.search is None and data.shape[1] != self.n_features_in_:
             raise ValueError(
                 f"X has {data.shape[1]} features, but {type(self).__name__} is expecting "
                 f"{self.n_features_in_} features as input: the distances to each training row."
             )
         validate_data(self, X, reset=False, skip_check_array=True)
-        require_finite(data, "X")
-        if source.search is None:
-            require_not_negative(data, "X")
+        if source.search is not None:
+            require_finite(data, "X")
         return data
 
     @property

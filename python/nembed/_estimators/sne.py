@@ -51,7 +51,10 @@ class _GaussianSne(Embedding):
 
     def _plan(self, problem: Problem) -> Plan:
         values = keywords.in_turn(self.repulsion, 1.0)
-        stages = [Stage(self._objective(value), _ITERATIONS, "spectral_lbfgs") for value in values]
+        stages = [
+            Stage(self._objective(value, problem.size), _ITERATIONS, "spectral_lbfgs")
+            for value in values
+        ]
         if keywords.end_of_ramp(self.repulsion, 1.0, problem.has_start):
             return Plan([settling_stage(problem), *stages], is_recipe=True)
         return Plan(stages)
@@ -77,7 +80,7 @@ class SymmetricSNE(_GaussianSne):
     (300, 2)
     """
 
-    def _objective(self, repulsion: float) -> SymmetricSne:
+    def _objective(self, repulsion: float, size: int) -> SymmetricSne:
         return SymmetricSne(repulsion)
 
 
@@ -103,7 +106,7 @@ class SNE(_GaussianSne):
     (300, 2)
     """
 
-    def _objective(self, repulsion: float) -> Sne:
+    def _objective(self, repulsion: float, size: int) -> Sne:
         if repulsion > 1:
             raise ValueError(f"SNE has no minimum at repulsion={repulsion:g}. Use at most 1.")
         return Sne(repulsion)

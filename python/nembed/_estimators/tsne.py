@@ -116,7 +116,7 @@ class TSNE(Embedding):
     ) -> None:
         self._store(locals())
 
-    def _objective(self, repulsion: float) -> StudentSne:
+    def _objective(self, repulsion: float, size: int) -> StudentSne:
         return StudentSne(repulsion)
 
     def _weighting(self, available: int) -> Weighting:

@@ -7,9 +7,10 @@ import numpy as np
 from nembed._neighbors.index import Effort, Index
 from nembed._types import Floats
 
-# The neighbours that are missed are the farthest, which weigh least; more recall barely moves a
-# map's quality.
-WANTED_RECALL = 0.95
+# The neighbours that are missed are the farthest, which weigh least, so more recall barely moves a
+# map's quality. The more rows there are, the fewer of their neighbours any map can keep.
+_RECALL = 0.95
+_RECALL_BY_SIZE = ([100_000, 1_000_000], [_RECALL, 0.88])
 
 _SAMPLE_SIZE = 256
 # A search of every list for this many times k candidates stands in for the truth.
@@ -51,12 +52,12 @@ def calibrate(index: Index, coordinates: Floats, k: int, rng: np.random.Generato
     affordable = max(1, int(np.searchsorted(scanned, _MOST_WORK)))
     recall = recall[:affordable]
     cost = scanned[:affordable, None] + _MEASURING_COST * index.rows.shape[1] * np.arange(most)
-    cost[recall < min(WANTED_RECALL, 0.97 * recall[-1, -1])] = np.inf
+    cost[recall < min(float(np.interp(size, *_RECALL_BY_SIZE)), 0.97 * recall[-1, -1])] = np.inf
     cost[:, : k - 1] = np.inf
     probe, candidate = np.unravel_index(np.argmin(cost), cost.shape)
     return Calibration(
         Effort(int(probe) + 1, int(candidate) + 1),
         float(recall[probe, candidate]),
         # True neighbours late among the candidates hint at more beyond them.
-        projection_suffices=bool(np.mean(candidate_rank < most / 2) >= WANTED_RECALL),
+        projection_suffices=bool(np.mean(candidate_rank < most / 2) >= _RECALL),
     )

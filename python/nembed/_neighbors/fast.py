@@ -30,6 +30,8 @@ _AXES_FOR_SCORES = 16
 # More lists scan fewer points, and take longer to find and to choose among.
 _LISTS_PER_ROOT = 1.5
 _LEAST_LIST = 128
+# Beyond this many rows the points no longer fit in the cache, and shorter lists pay.
+_MANY_ROWS = 100_000
 _POOR_RECALL = 0.7
 
 
@@ -88,7 +90,7 @@ def search_itself(
     originals = first_copies(rows, scale, np.column_stack([scores, lengths]))
     copies = originals != np.arange(size)
 
-    lists = max(1, min(size // _LEAST_LIST, round(_LISTS_PER_ROOT * math.sqrt(size))))
+    lists = _list_count(size)
     for projection in [principal] * projects + [replace(principal, axes=None)]:
         projected = projected if projection is principal else projection(rows)
         index = Index(rows, projection, k_means(projected, lists, rng), projected, copies)
@@ -109,3 +111,8 @@ def search_itself(
     search = FastSearch(encoding, rows, originals, projection, index.centres.points, effort)
     vars(search)["index"] = index
     return search, Neighbors(ids, encoding.distances(squared, scale)).without(originals), scores
+
+
+def _list_count(size: int) -> int:
+    count = _LISTS_PER_ROOT * math.sqrt(size) * min(max(1, size / _MANY_ROWS) ** 0.3, 2)
+    return max(1, min(size // _LEAST_LIST, round(count)))
