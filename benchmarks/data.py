@@ -8,24 +8,25 @@ from sklearn.datasets import load_digits
 
 from benchmarks.bench import Skipped
 from nembed._types import Array
-from nembed.datasets import load_mnist
+from nembed.datasets import infinite_mnist, load_mnist
 
 
 def load(name: str, folder: Path | None) -> tuple[Array, Array | None]:
-    """`name` is "digits", "coil20", "mammoth" or "mnist", with "-N" for the first N rows."""
+    """One of "digits", "coil20", "mammoth", "mnist" or "infinite", with "-N" for N rows."""
     name, _, count = name.partition("-")
-    X, labels = _load(name, folder)
+    X, labels = _load(name, int(count or 0), folder)
     rows = slice(int(count) if count else None)
     return np.ascontiguousarray(X[rows], np.float32), None if labels is None else labels[rows]
 
 
-def _load(name: str, folder: Path | None) -> tuple[Array, Array | None]:
+def _load(name: str, count: int, folder: Path | None) -> tuple[Array, Array | None]:
     if name == "digits":
         X, labels = load_digits(return_X_y=True)
         return X, labels
-    if name == "mnist":
+    if name in ("mnist", "infinite"):
+        path = None if folder is None else folder / "mnist"
         try:
-            return load_mnist(None if folder is None else folder / "mnist")
+            return load_mnist(path) if name == "mnist" else infinite_mnist(count, path=path)
         except OSError as error:
             raise Skipped(str(error)) from None
     file = {"coil20": "COIL20.mat", "mammoth": "mammoth_50k.npy"}[name]

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from benchmarks.machine import THREADS
+from nembed import Schedule
 
 
 @dataclass(frozen=True)
@@ -36,5 +37,13 @@ PROGRAMS = {
     "openTSNE": Program("openTSNE.sklearn", "TSNE"),
     # Its default for many points, the grid, has no third dimension.
     "openTSNE tree": Program("openTSNE.sklearn", "TSNE", {"negative_gradient_method": "bh"}),
+    "PaCMAP": Program("pacmap", "PaCMAP", warm_up_rows=1000, takes_threads=False),
+    "scikit-learn": Program("sklearn.manifold", "TSNE"),
+    "nembed ElasticEmbedding fgt": Program(
+        "nembed",
+        "ElasticEmbedding",
+        {"method": "fgt", "optimizer": "lbfgs", "accuracy": Schedule(1, 10, 100), "max_iter": 200},
+        warm_up_rows=6000,
+    ),
     "nembed TSNE": Program("nembed", "TSNE", warm_up_rows=6000),
 }

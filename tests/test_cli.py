@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import nembed
 from nembed._cli import main
+from nembed._cli.maps import read_columns
 from nembed._files import atomic_write
 
 
@@ -92,3 +93,32 @@ def test_a_failed_write_leaves_the_old_file_whole():
     with pytest.raises(ZeroDivisionError), atomic_write("data.npy") as file:
         file.write(bytes(1 // 0))
     assert {file: file.read_bytes() for file in Path().iterdir()} == before
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "x,y\n1.5,2\n-3,4\n",
+        "\ufeffMy map\r\nid;Y;X;\r\n;;\r\na;2;1,5;\r\nb;4;-3;\r\n",
+        "x\ty\n\n1.5\t2\n-3\t4",
+        " x   y\n1.5  2\n -3  4 ",
+    ],
+)
+def test_a_map_as_people_save_it(text):
+    Path("map.csv").write_bytes(text.encode())
+    assert_array_equal(read_columns(Path("map.csv"), ["x", "y"]), [[1.5, 2], [-3, 4]])
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "no header"),
+        ("1,2", "no header"),
+        ("x,y\n1,2\n3,n/a", "line 3, column y: 'n/a'"),
+        ("x,y\n1", "line 2, column y"),
+    ],
+)
+def test_a_bad_map_is_located(text, message):
+    Path("map.csv").write_text(text)
+    with pytest.raises(ValueError, match=message):
+        read_columns(Path("map.csv"), ["x", "y"])

@@ -100,11 +100,11 @@ def test_sne_normalises_a_fixed_bandwidth(X):
 
 
 @pytest.mark.parametrize(
-    ("size", "widest"), [(200, 0), (1000, 0), (1000, 1000)], ids=["dense", "lanczos", "factor"]
+    ("size", "hops"), [(200, 0), (1000, 1000), (1000, 0)], ids=["dense", "lanczos", "factor"]
 )
 @pytest.mark.parametrize("data", ["digits", "roll"])
-def test_eigenmaps_span_scikit_learns_subspace(size, widest, data, X, monkeypatch):
-    monkeypatch.setattr(eigenmap, "_WIDEST_TO_FACTOR", widest)
+def test_eigenmaps_span_scikit_learns_subspace(size, hops, data, X, monkeypatch):
+    monkeypatch.setattr(eigenmap, "_LEAST_HOPS_TO_FACTOR", hops)
     X = X[:size] if data == "digits" else make_swiss_roll(size, random_state=0)[0]
     model = LaplacianEigenmaps(3, perplexity=25, random_state=0).fit(X)
     W = model.affinities_.matrix.toarray().astype(float)

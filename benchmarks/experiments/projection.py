@@ -11,7 +11,7 @@ from benchmarks.contest import installed
 from benchmarks.machine import in_own_process
 from benchmarks.programs import PROGRAMS
 
-# UMAP takes minutes to reconstruct more.
+# UMAP takes about half a second for each.
 _RECONSTRUCTED = 1000
 
 

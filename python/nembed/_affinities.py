@@ -99,8 +99,8 @@ class Affinities:
         k = weighting.n_neighbors
         if metric == "precomputed":
             require_finite(X, "X")
-            require_not_negative(X, "X")
             _require_square(X, "With metric='precomputed', X")
+            require_not_negative(X, "X")
             return cls._weighed(given.from_distances(X, k, of_itself=True), Source(weighting))
         if metric in FAST_METRICS and not metric_params and not sparse.issparse(X):
             fast, neighbors, scores = search_itself(X, str(metric), k, rng)

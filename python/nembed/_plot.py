@@ -57,7 +57,7 @@ def plot(
     # Shuffled, so that no class hides another by being drawn last.
     order = rng.permutation(len(Z))
     style: dict[str, Any] = {
-        "s": float(np.clip(4e4 / max(len(Z), 1), 0.1, 30)),
+        "s": float(np.clip(min(4e4 / (len(Z) + 1), 300 / (len(Z) + 1) ** 0.5), 0.1, 30)),
         "linewidths": 0,
         "rasterized": len(Z) > 10_000,
     }

@@ -1,6 +1,7 @@
 """The nembed command."""
 
 import argparse
+import csv
 import sys
 import warnings
 from collections.abc import Sequence
@@ -34,7 +35,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_: _say(f"warning: {message}")
             options.run(options)
-    except (ValueError, OSError, MemoryError, FloatingPointError) as error:
+    except (ValueError, OSError, MemoryError, FloatingPointError, csv.Error) as error:
         _say(str(error) or type(error).__name__)
         return 1
     except KeyboardInterrupt:

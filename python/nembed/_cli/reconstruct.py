@@ -3,9 +3,8 @@
 import argparse
 from pathlib import Path
 
-import numpy as np
-
 from nembed._cli.arrays import axis_names, check_format, check_outputs, read_rows, write_rows
+from nembed._cli.maps import read_columns
 from nembed._estimators.loading import load
 
 
@@ -23,8 +22,7 @@ def run(options: argparse.Namespace) -> None:
     check_outputs([options.output], [options.model, options.map])
     model = load(options.model).set_params(n_jobs=options.n_jobs)
     if options.map.suffix.lower() == ".csv":
-        table = np.genfromtxt(options.map, delimiter=",", names=True, ndmin=1)
-        Z = np.column_stack([table[name] for name in axis_names(model.embedding_.shape[1])])
+        Z = read_columns(options.map, axis_names(model.embedding_.shape[1]))
     else:
         Z = read_rows(options.map)
     rows = model.inverse_transform(Z)

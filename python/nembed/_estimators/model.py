@@ -61,12 +61,13 @@ class Model(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, me
         data = X if isinstance(X, Affinities) else as_data(X, "X")
         size = (data.matrix if isinstance(data, Affinities) else data).shape[0]
         dimension = whole_number(self.n_components, "n_components", 1, _MOST_COMPONENTS)
+        notes = BaseEstimator()
+        if not isinstance(X, Affinities):
+            validate_data(notes, X, skip_check_array=True)
         with using_threads(self.n_jobs):
             fit = self._fit(data, size, dimension)
         # Nothing is set before here, so a fit that fails leaves the model as it was.
-        self._adopt(fit)
-        if not isinstance(X, Affinities):
-            validate_data(self, X, skip_check_array=True)
+        self._adopt(_with_names_of(notes, fit))
         return self
 
     def fit_transform(self, X: Any, y: Any = None) -> Floats:
@@ -126,7 +127,7 @@ class Model(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, me
             start = np.vstack([self.embedding_, project(self._frozen, data)])
             weighting = self._frozen.source.require_weighting("extend")
             fit = extended._fit_near(extended._search(rows, weighting), start)
-        extended._adopt(replace(fit, attributes=self._names() | fit.attributes))
+        extended._adopt(_with_names_of(self, fit))
         return extended
 
     def save(self, path: PathLike) -> None:
@@ -168,9 +169,6 @@ class Model(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, me
         self._frozen = FrozenMap(
             fit.embedding, source, fit.objective, total_weight(fit.affinities.matrix)
         )
-
-    def _names(self) -> dict[str, Any]:
-        return {name: value for name, value in self.__dict__.items() if name == "feature_names_in_"}
 
     def _affinities(self, data: Any) -> Affinities:
         if isinstance(data, Affinities):
@@ -215,3 +213,12 @@ class Model(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, me
         tags.input_tags.pairwise = tags.input_tags.positive_only = self.metric == "precomputed"
         tags.transformer_tags.preserves_dtype = ["float32"]
         return tags
+
+
+def _with_names_of(estimator: BaseEstimator, fit: Fit) -> Fit:
+    names = getattr(estimator, "feature_names_in_", None)
+    return (
+        fit
+        if names is None
+        else replace(fit, attributes=fit.attributes | {"feature_names_in_": names})
+    )

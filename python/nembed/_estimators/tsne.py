@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import xlogy
@@ -27,16 +27,24 @@ _PERPLEXITY = 30.0
 _NEIGHBORS_PER_PERPLEXITY = 3
 # Each stage lowers the exaggeration by about this factor.
 _RATIO = 2.0
-# Rows may move as one group while their number is below this times the exaggeration squared.
-_GROUP_MASS = 1.0
-# A map keeps expanding as the exaggeration falls, and the optimiser alone is slow to follow. These
-# scale it before each stage, and before the last.
-_GROWTH = 1.3
-_LAST_GROWTH = 2.5
 _RAMP_ITERATIONS = 30
-_LAST_ITERATIONS = 80
 # For a λ that no ramp leads to.
 _PLAIN_ITERATIONS = 300
+
+
+class _Recipe(NamedTuple):
+    # Rows may move as one group while their number is below this times the exaggeration squared.
+    group_mass: float
+    # A map keeps expanding as the exaggeration falls, and the optimiser alone is slow to follow.
+    # These scale it before each stage, and before the last.
+    growth: float
+    last_growth: float
+    last_iterations: int
+
+
+_FLAT = _Recipe(1.0, 1.3, 2.5, 80)
+# With a third dimension a map expands less, and its points keep finding better places for longer.
+_SOLID = _Recipe(0.2, 1.1, 1.5, 200)
 
 
 @with_shared_doc
@@ -147,15 +155,25 @@ class TSNE(Embedding):
         if final is None:
             values = keywords.in_turn(self.repulsion, 1.0)
             return Plan([Stage(StudentSne(value), _PLAIN_ITERATIONS, "lbfgs") for value in values])
+        recipe = _FLAT if problem.dimension < 3 else _SOLID
         steps = math.ceil(math.log(exaggeration, _RATIO))
         stages = [settling_stage(problem)]
         for factor in np.geomspace(exaggeration, 1, steps + 1)[:-1].tolist():
             objective = StudentSne(final / factor)
             stages.append(
-                Stage(objective, _RAMP_ITERATIONS, "lbfgs", _GROWTH, _GROUP_MASS * factor**2)
+                Stage(
+                    objective,
+                    _RAMP_ITERATIONS,
+                    "lbfgs",
+                    recipe.growth,
+                    recipe.group_mass * factor**2,
+                )
             )
         return Plan(
-            [*stages, Stage(StudentSne(final), _LAST_ITERATIONS, "lbfgs", _LAST_GROWTH)],
+            [
+                *stages,
+                Stage(StudentSne(final), recipe.last_iterations, "lbfgs", recipe.last_growth),
+            ],
             is_recipe=True,
         )
 

@@ -13,9 +13,9 @@ from nembed._types import Array, Doubles
 _MOST_POINTS_FOR_DENSE = 300
 # Lighter edges, over their ends' degrees, join nothing that an eigensolver could resolve.
 _NEGLIGIBLE = 1e-9
-# A graph that a cut this small halves is long and thin: Lanczos crawls on it, and its factor is
-# sparse. In a wide graph it is the other way round.
-_WIDEST_TO_FACTOR = 1200
+# On a graph many hops across, Lanczos crawls. Its factor is sparse if few points lie at each hop.
+_LEAST_HOPS_TO_FACTOR = 30
+_WIDEST_TO_FACTOR = 5000
 _SHIFT = 1e-10
 
 
@@ -82,7 +82,7 @@ def _leading_vectors(
 
     identity = sparse.eye_array(size, format="csr")
     apply = (adjacency + identity).dot
-    if _widest_front(adjacency) <= _WIDEST_TO_FACTOR:
+    if _is_long_and_thin(adjacency):
         laplacian = ((1 + _SHIFT) * identity - adjacency).tocsc()
         apply = splu(
             laplacian, "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True}
@@ -104,11 +104,11 @@ def _leading_vectors(
     return vectors[:, ::-1]
 
 
-def _widest_front(graph: sparse.csr_array) -> int:
-    """The most points at one number of hops from a point on the graph's rim."""
+def _is_long_and_thin(graph: sparse.csr_array) -> bool:
     rim = csgraph.breadth_first_order(graph, 0, return_predecessors=False)[-1]
     hops = csgraph.dijkstra(graph, indices=rim, unweighted=True)
-    return int(np.unique(hops, return_counts=True)[1].max())
+    fronts = np.unique(hops, return_counts=True)[1]
+    return len(fronts) >= _LEAST_HOPS_TO_FACTOR and bool(fronts.max() <= _WIDEST_TO_FACTOR)
 
 
 def _side_by_side(radii: Doubles, dimension: int) -> Doubles:

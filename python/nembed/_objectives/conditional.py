@@ -4,17 +4,17 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
-from scipy.spatial.distance import cdist
-from scipy.special import logsumexp
+from scipy.spatial import KDTree
 
 from nembed._objectives.fixed_map import FixedMap, Repeller
 from nembed._objectives.scene import Scene
 from nembed._objectives.terms import Term
 from nembed._types import Array, Doubles
-from nembed._validation import row_blocks
 
 # Below this, a point's sum over the others drowns in the error of its own term, and is made anew.
 _ISOLATED = 0.2
+# Such a sum leaves out the terms below exp(−this) of its largest.
+_NEGLIGIBLE_EXPONENT = 16
 
 
 @dataclass(frozen=True)
@@ -51,18 +51,26 @@ class Sne:
 
 
 def _isolated(points: Array, masses: Array, chosen: Array) -> Term:
-    """Σ log Zₙ over the chosen points, pair by pair and in logarithms."""
+    """Σ log Zₙ over the chosen points, pair by pair and relative to the largest term."""
     if len(chosen) == 0 or len(points) == 1:
         return Term(0)
     at: Doubles = points.astype(np.float64)
-    value, gradient = 0.0, np.zeros_like(at)
-    for block in row_blocks(len(chosen), len(at)):
-        rows = chosen[block]
-        exponents = np.log(masses) - cdist(at[rows], at, "sqeuclidean")
-        exponents[np.arange(len(rows)), rows] = -np.inf
-        logarithms = logsumexp(exponents, axis=1, keepdims=True)
-        value += float(logarithms.sum())
-        shares = np.exp(exponents - logarithms)
-        gradient[rows] += at[rows] - np.einsum("nm,ma->na", shares, at)
-        gradient += shares.sum(axis=0)[:, None] * at - np.einsum("nm,na->ma", shares, at[rows])
-    return Term(value, ((-2, gradient.astype(np.float32)),))
+    tree = KDTree(at, balanced_tree=False, compact_nodes=False)
+    nearest = np.asarray(tree.query(at[chosen], 2)[0])[:, 1]
+    balls = tree.query_ball_point(
+        at[chosen], np.sqrt(nearest**2 * (1 + 1e-9) + _NEGLIGIBLE_EXPONENT)
+    )
+    owner, other = (
+        np.repeat(np.arange(len(chosen)), [len(ball) for ball in balls]),
+        np.concatenate(list(balls)),
+    )
+    owner, other = (ids[chosen[owner] != other] for ids in (owner, other))
+
+    stretch = at[chosen[owner]] - at[other]
+    terms = masses[other] * np.exp(nearest[owner] ** 2 - np.square(stretch).sum(axis=1))
+    partitions = np.bincount(owner, terms)
+    forces = (terms / partitions[owner])[:, None] * stretch
+    gradient = np.zeros(points.shape, np.float32)
+    np.add.at(gradient, chosen[owner], forces.astype(np.float32))
+    np.subtract.at(gradient, other, forces.astype(np.float32))
+    return Term(float(np.sum(np.log(partitions) - nearest**2)), ((-2, gradient),))
