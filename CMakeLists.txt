@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.20)
 project(nembed LANGUAGES CXX)
 
-option(NEMBED_PYTHON "Build the Python extension modules" ${SKBUILD})
+option(NEMBED_PYTHON "Build the Python extension modules" OFF)
 option(NEMBED_SANITIZE "Build with AddressSanitizer and UBSan" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
