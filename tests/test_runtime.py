@@ -49,12 +49,15 @@ def test_a_forked_child_can_use_threads():
         assert_array_equal(pool.apply_async(small_fit).get(timeout=120), wanted)
 
 
-def test_an_interrupt_stops_a_kernel_and_leaves_the_process_usable(rng):
+def test_an_interrupt_stops_a_kernel_and_leaves_the_process_usable(rng, request):
+    # A job in the background starts with the signal ignored.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     wanted = small_fit()
-    hours_of_work = rng.normal(size=(3_000_000, 1))
+    minutes_of_work = rng.normal(size=(1_000_000, 1))
     threading.Timer(0.5, os.kill, [os.getpid(), signal.SIGINT]).start()
     with pytest.raises(KeyboardInterrupt):
-        nembed.nbody.sums(hours_of_work, method="exact")
+        nembed.nbody.sums(minutes_of_work, method="exact")
     assert_array_equal(small_fit(), wanted)
 
 
