@@ -129,4 +129,7 @@ def _unpack_general(packed: dict[str, Any], archive: Archive, size: int) -> Gene
         if width is None
         else unpack_sparse(archive, "rows", size, width)
     )
-    return GeneralSearch(packed["metric"], unpack_value(packed["metric_params"], archive), rows)
+    metric, options = packed["metric"], unpack_value(packed["metric_params"], archive)
+    if not isinstance(metric, str) or not isinstance(options, dict | None):
+        raise ValueError("the metric is malformed")
+    return GeneralSearch(metric, options, rows)
