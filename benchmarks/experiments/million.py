@@ -12,7 +12,7 @@ from benchmarks.bench import Bench, timed
 from benchmarks.contest import contest, installed, map_file
 from benchmarks.machine import in_own_process, peak_megabytes
 from benchmarks.programs import PROGRAMS
-from nembed._quality import _data_neighbors
+from nembed._quality import _data_neighbors, _recall
 from nembed._types import Array
 
 _QUERIES = 2000
@@ -89,9 +89,7 @@ def _measure(
 
     tree = KDTree(Z, balanced_tree=False)
     in_map = np.asarray(tree.query(Z[truth["queries"]], 11)[1])[:, 1:]
-    figures["recall"] = float(
-        (np.array(truth["neighbors"])[:, :, None] == in_map[:, None]).any(axis=2).mean()
-    )
+    figures["recall"] = _recall(np.array(truth["neighbors"]), in_map)
     judged = np.random.default_rng(0).choice(len(Z), min(len(Z), _JUDGED), replace=False)
     figures["accuracy"] = _accuracy(tree, Z[judged], judged, labels)
     if program.module == "nembed":

@@ -4,6 +4,7 @@ from functools import cached_property
 
 import numpy as np
 from scipy import sparse
+from scipy.sparse.linalg import SuperLU, splu
 
 from nembed._backend import Attraction, Backend
 from nembed._native import kernels
@@ -51,3 +52,10 @@ def symmetrized(neighbors: Ids, weights: Floats) -> sparse.csr_array:
 def total_weight(matrix: sparse.csr_array) -> float:
     """Σ w; a graph without edges counts as if each row summed to 1."""
     return float(kernels.sum(matrix.data)) or float(matrix.shape[0])
+
+
+def symmetric_factor(matrix: sparse.sparray) -> SuperLU:
+    """Of a positive definite matrix, which needs no pivoting and so keeps a sparse ordering."""
+    return splu(
+        matrix.tocsc(), "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True}
+    )

@@ -66,11 +66,15 @@ def quality(
     queries = np.sort(rng.choice(size, min(size, _QUERIES), replace=False))
     in_map = _map_neighbors(Z, k)
     in_data = _data_neighbors(X, queries, k)
-    scores = {"recall": float((in_data[:, :, None] == in_map[queries, None]).any(axis=2).mean())}
+    scores = {"recall": _recall(in_data, in_map[queries])}
     if labels is not None:
         scores["accuracy"] = _accuracy(in_map, labels)
     scores["triplets"] = _triplet_agreement(X, Z, rng)
     return scores
+
+
+def _recall(in_data: Array, in_map: Array) -> float:
+    return float((in_data[:, :, None] == in_map[:, None]).any(axis=2).mean())
 
 
 def _map_neighbors(Z: Array, k: int) -> Array:

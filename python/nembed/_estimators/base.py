@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 from nembed._affinities import Affinities
 from nembed._backend import BACKENDS
 from nembed._estimators import keywords
-from nembed._estimators.model import Fit, Model
+from nembed._estimators.model import Model
 from nembed._graph import total_weight
 from nembed._layout.history import History, Iteration
 from nembed._layout.layout import Layout, Settings
@@ -19,6 +19,7 @@ from nembed._layout.start import standardized, starting_points
 from nembed._objectives.scene import Objective
 from nembed._optimize.optimizers import OPTIMIZERS
 from nembed._optimize.schedule import Schedule
+from nembed._storage.model_file import Fit
 from nembed._types import Array, Floats
 from nembed._validation import generator_for, one_of, real_number, whole_number
 from nembed.nbody._accuracy import method_at

@@ -7,12 +7,13 @@ from scipy import linalg
 
 from nembed._affinities import Affinities
 from nembed._backend import CPU
-from nembed._estimators.model import Fit, Model
+from nembed._estimators.model import Model
 from nembed._graph import Graph
 from nembed._layout.eigenmap import eigenmap
 from nembed._layout.levels import finest_level
 from nembed._neighbors.general import Metric
 from nembed._objectives.elastic import Elastic
+from nembed._storage.model_file import Fit
 from nembed._threads import serial_blas
 from nembed._types import Floats, Seed
 from nembed._validation import generator_for, real_number

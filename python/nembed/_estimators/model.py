@@ -31,8 +31,6 @@ from nembed._validation import (
 )
 from nembed._weighting import Weighting
 
-__all__ = ["Fit", "Model"]
-
 _MOST_COMPONENTS = 1024
 _FARTHEST_PLACE = 1e30
 

@@ -5,8 +5,9 @@ import math
 import numpy as np
 from scipy import linalg, sparse
 from scipy.sparse import csgraph
-from scipy.sparse.linalg import LinearOperator, eigsh, splu
+from scipy.sparse.linalg import LinearOperator, eigsh
 
+from nembed._graph import symmetric_factor
 from nembed._threads import serial_blas
 from nembed._types import Array, Doubles
 
@@ -81,12 +82,10 @@ def _leading_vectors(
         return vectors[:, ::-1]
 
     identity = sparse.eye_array(size, format="csr")
-    apply = (adjacency + identity).dot
     if _is_long_and_thin(adjacency):
-        laplacian = ((1 + _SHIFT) * identity - adjacency).tocsc()
-        apply = splu(
-            laplacian, "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True}
-        ).solve
+        apply = symmetric_factor((1 + _SHIFT) * identity - adjacency).solve
+    else:
+        apply = (adjacency + identity).dot
 
     def without_first(vector: Array) -> Array:
         rest: Array = vector - first * (first @ vector)

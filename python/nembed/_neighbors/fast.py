@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from nembed._caches import PicklesFieldsOnly
 from nembed._native import kernels
 from nembed._neighbors.calibration import calibrate
 from nembed._neighbors.copies import first_copies
@@ -36,7 +37,7 @@ _POOR_RECALL = 0.7
 
 
 @dataclass(frozen=True)
-class FastSearch:
+class FastSearch(PicklesFieldsOnly):
     encoding: Encoding
     rows: Array
     originals: Ids  # the first row equal to each; only those are ever found
@@ -66,9 +67,6 @@ class FastSearch:
     def data(self, ids: Array | slice) -> Array:
         """Training rows, as near to what was given as their encoding allows."""
         return self.encoding.decode(self.rows[ids])
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "index"}
 
 
 def search_itself(

@@ -10,6 +10,7 @@ from scipy import sparse
 from sklearn import config_context
 from sklearn.neighbors import NearestNeighbors
 
+from nembed._caches import PicklesFieldsOnly
 from nembed._native import kernels
 from nembed._neighbors.found import Neighbors
 from nembed._types import Array
@@ -20,7 +21,7 @@ _WORKING_MEGABYTES = 64
 
 
 @dataclass(frozen=True)
-class GeneralSearch:
+class GeneralSearch(PicklesFieldsOnly):
     metric: Metric
     metric_params: dict[str, Any] | None
     rows: Any
@@ -49,6 +50,3 @@ class GeneralSearch:
 
     def data(self, ids: Array | slice) -> Any:
         return self.rows[ids]
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "index"}

@@ -1,7 +1,7 @@
 """A finished map, with the structures that it builds on first use."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -9,6 +9,7 @@ import numpy as np
 from scipy import sparse
 from scipy.spatial import KDTree
 
+from nembed._caches import PicklesFieldsOnly
 from nembed._neighbors.found import Neighbors
 from nembed._objectives.fixed_map import FixedMap, Repeller
 from nembed._objectives.scene import Objective
@@ -20,7 +21,7 @@ _ENTRIES_PER_BATCH = 1 << 24
 
 
 @dataclass(frozen=True)
-class FrozenMap:
+class FrozenMap(PicklesFieldsOnly):
     """Two threads may both build a structure at first; either result is the same."""
 
     points: Floats
@@ -45,6 +46,3 @@ class FrozenMap:
         for start in range(0, X.shape[0], step):
             batch = slice(start, start + step)
             yield batch, self.source.neighbors_of(X[batch], k, start)
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {field.name: getattr(self, field.name) for field in fields(self)}

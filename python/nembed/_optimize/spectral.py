@@ -2,10 +2,9 @@
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.linalg import splu
 
 from nembed._backend import Backend, dot
-from nembed._graph import Graph, total_weight
+from nembed._graph import Graph, symmetric_factor, total_weight
 from nembed._optimize.preconditioners import Preconditioner
 from nembed._optimize.problem import Evaluation
 from nembed._threads import serial_blas
@@ -29,12 +28,7 @@ class CachedFactor:
         diagonal = 4 * weights.sum(axis=1)
         matrix = sparse.diags_array(diagonal + _DAMPING * (diagonal.mean() or 1)) - 4 * weights
         with serial_blas():
-            self._factor = splu(
-                matrix.tocsc(),
-                "MMD_AT_PLUS_A",
-                diag_pivot_thresh=0,
-                options={"SymmetricMode": True},
-            )
+            self._factor = symmetric_factor(matrix)
 
     def solve(self, vector: Array, at: Evaluation) -> Array:
         with serial_blas():
