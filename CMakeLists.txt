@@ -26,7 +26,7 @@ endif()
 # src/bindings/module.cpp asks the processor for the same features.
 set(instruction_sets baseline)
 set(flags_avx2 -mavx2 -mfma)
-set(flags_avx512 ${flags_avx2} -mavx512f -mavx512vl -mavx512bw -mavx512dq)
+set(flags_avx512 ${flags_avx2} -mavx512f -mavx512vl -mavx512bw -mavx512dq -mavx512vnni)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   list(APPEND instruction_sets avx2 avx512)
 endif()
@@ -38,7 +38,8 @@ foreach(isa IN LISTS instruction_sets)
   add_library(nembed::${isa} ALIAS nembed_${isa})
   target_include_directories(nembed_${isa} PUBLIC include)
   target_compile_features(nembed_${isa} PUBLIC cxx_std_20)
-  target_compile_options(nembed_${isa} PRIVATE ${flags_${isa}} -ffp-contract=fast -fno-math-errno)
+  target_compile_options(nembed_${isa} PRIVATE ${flags_${isa}} -ffp-contract=fast -fno-math-errno
+    -fno-trapping-math)
   target_link_libraries(nembed_${isa} PUBLIC Threads::Threads)
 endforeach()
 

@@ -17,6 +17,13 @@ def squared_distances(a, b=None):
     return cdist(a, a if b is None else b, "sqeuclidean")
 
 
+def encoded(X, metric):
+    """Rows whose Euclidean distances have the order of the metric's."""
+    X = X.astype(np.float64)
+    X = X - X.mean(axis=1, keepdims=True) if metric == "correlation" else X
+    return X if metric == "euclidean" else X / np.linalg.norm(X, axis=1, keepdims=True)
+
+
 def gaussian(squared):
     return np.exp(-squared)
 

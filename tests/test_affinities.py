@@ -7,6 +7,7 @@ from scipy.spatial.distance import cdist
 from sklearn.neighbors import NearestNeighbors, kneighbors_graph
 
 from nembed import Affinities
+from nembed._backend import CPU
 from nembed._neighbors.fast import search_itself
 
 
@@ -86,7 +87,7 @@ def test_the_approximate_search_keeps_its_recall(kind, rng):
         "low": lambda: rng.normal(size=(50_000, 3)),
         "far apart": lambda: reference.blobs(6000, 200, apart=1e5)[0],
     }[kind]().astype("f4")
-    search, found, _ = search_itself(X, "euclidean", 15, rng)
+    search, found, _ = search_itself(CPU, X, "euclidean", 15, rng)
     distances = cdist(X[:300], X)
     wanted = np.argsort(distances, axis=1)[:, 1:16]
     assert (found.ids[:300, :, None] == wanted[:, None]).any(axis=2).mean() > 0.9

@@ -103,7 +103,10 @@ def test_only_a_verbose_fit_prints(digits, capsys):
     nembed.embed(digits[0][:100])
     assert capsys.readouterr() == ("", "")
     nembed.embed(digits[0][:100], verbose=True)
-    assert "iteration" in capsys.readouterr().err
+    bar = capsys.readouterr().err
+    assert all(word in bar for word in ("finding neighbours", "stage 2 of", "left", "100%"))
+    nembed.embed(digits[0][:100], verbose=2)
+    assert "iteration 7: objective" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(

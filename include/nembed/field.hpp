@@ -55,6 +55,17 @@ struct GridOptions {
   std::vector<double> taps;  // the kernel between nodes along one axis; an odd number, centred
 };
 
+// A grid's charges: the coordinates of each tile, and as many nodes for each.
+template <class Real>
+struct Charges {
+  Buffer<Id> tiles;
+  Buffer<Real> nodes;
+};
+
+// Gets the charges of a grid's own sources, and returns those of sources in other processes.
+template <class Real>
+using ChargeExchange = std::function<Charges<Real>(Charges<Real>)>;
+
 // All pairs, in any dimension.
 template <class Real>
 std::unique_ptr<Field<Real>> make_exact_field(Sources<Real> sources,
@@ -70,7 +81,8 @@ template <class Real>
 std::unique_ptr<Field<Real>> make_fgt_field(Sources<Real> sources, FgtOptions options);
 
 template <class Real>
-std::unique_ptr<Field<Real>> make_grid_field(Sources<Real> sources, const GridOptions& options);
+std::unique_ptr<Field<Real>> make_grid_field(Sources<Real> sources, const GridOptions& options,
+                                             const ChargeExchange<Real>& exchange = {});
 
 // The Gaussian sums among `points` with a weight for each pair: weights[n][m] takes the place of
 // q_m.

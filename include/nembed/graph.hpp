@@ -1,6 +1,8 @@
 // From neighbours to a weighted graph, and the pull of its edges on a map.
 #pragma once
 
+#include <span>
+
 #include "nembed/matrix.hpp"
 
 namespace nembed {
@@ -20,12 +22,19 @@ struct OwnedSparseRows {
 // that are not positive and those on the diagonal are dropped.
 OwnedSparseRows symmetrize(Matrix<const Id> neighbors, Matrix<const float> weights);
 
-// The heaviest entries of each row, as many as `neighbors` has columns; short rows get zeros.
+// The heaviest entries of each row, as many as `neighbors` has columns; short rows get -1 and 0.
 void strongest_edges(SparseRows graph, Matrix<Id> neighbors, float* weights);
+
+// The groups of a graph's rows, which are numbered from `first`, and of its columns.
+struct Grouping {
+  const Id* of_row;
+  const Id* of_column;
+  Id first;
+};
 
 // Merges the points of each group, and writes the heaviest edges from each group to others. They
 // are scaled to carry the weight of all its outer edges. `neighbors` has a row for each group.
-void contract(SparseRows graph, const Id* group_of_point, Matrix<Id> neighbors, float* weights);
+void contract(SparseRows graph, Grouping groups, Matrix<Id> neighbors, float* weights);
 
 // f in the energy  sum of w f(d^2).
 enum class Spring { quadratic, logarithmic };
@@ -33,10 +42,12 @@ enum class Spring { quadratic, logarithmic };
 // A symmetric graph, laid out so that a vector of rows takes one edge each at a time.
 class Attraction {
  public:
-  // Point i of a map is row order[i] of `graph`.
-  Attraction(SparseRows graph, const Id* order);
+  // Point i of a map is column order[i] of `graph`, and point first + i is its row rows[i]. For a
+  // whole graph, `rows` is `order`; a process that holds a share evaluates that share's points.
+  Attraction(SparseRows graph, const Id* rows, std::span<const Id> order, Id first = 0);
 
   Index size() const { return size_; }
+  Index map_size() const { return map_size_; }
 
   // Returns the energy, summed over ordered pairs, and writes its gradient. `stiffness` gets each
   // point's 4 sum of w f'(d^2), the diagonal of the Hessian's convex part.
@@ -44,7 +55,8 @@ class Attraction {
                   float* stiffness) const;
 
  private:
-  Index size_;
+  Index size_, map_size_;
+  Id first_;
   Buffer<Id> rows_;            // of each slice; -1 past the end
   std::vector<Index> starts_;  // of each slice's edges
   Buffer<Id> columns_;

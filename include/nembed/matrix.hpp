@@ -4,7 +4,6 @@
 #include <cstdint>
 #include <memory>
 #include <new>
-#include <variant>
 #include <vector>
 
 #include "nembed/parallel.hpp"
@@ -23,9 +22,6 @@ struct Matrix {
 
   T* operator[](Index row) const { return data + row * cols; }
 };
-
-// Feature vectors. Bytes are read as they are, so that images never grow fourfold.
-using Rows = std::variant<Matrix<const float>, Matrix<const std::uint8_t>>;
 
 // Compressed sparse rows, as in SciPy.
 struct SparseRows {

@@ -2,15 +2,12 @@
 // Each query's result depends on that query alone, never on its batch.
 #pragma once
 
-#include "nembed/matrix.hpp"
+#include "nembed/rows.hpp"
 
 namespace nembed {
 
-// The largest absolute value; not finite if any entry is not.
-float largest_magnitude(Matrix<const float> data);
-
-// out = (scale * data - centre) basis^T, and the squared length of each row before the product.
-void project(Rows data, float scale, const float* centre, Matrix<const float> basis, float* out,
+// out = (data - centre) basis^T, and the squared length of each row before the product.
+void project(const Rows& data, const float* centre, Matrix<const float> basis, float* out,
              float* squared_lengths);
 
 // Each query's nearest points, nearest first and ties by number. Missing ones are -1 at infinity.
@@ -22,28 +19,31 @@ struct Nearest {
 // Points in lists, each stored relative to its centre and ready for a matrix product.
 class ListIndex {
  public:
-  // penalties[n] is added to every squared distance to point n; it must not be negative.
-  ListIndex(Matrix<const float> points, const float* penalties, const Id* list_of_point,
-            Matrix<const float> centres);
+  virtual ~ListIndex() = default;
 
-  Index dimension() const { return dimension_; }
-  Index list_count() const { return Index(starts_.size()) - 1; }
-
-  // Searches the distinct lists probes[q] for query q; fastest with the nearest list first.
-  void search(Matrix<const float> queries, Matrix<const Id> probes, Nearest out) const;
-
- private:
-  class Block;
-  Index dimension_;
-  Buffer<float> centres_;
-  std::vector<Index> starts_;  // of each list, in whole panels of points
-  Buffer<float> panels_, offsets_;
-  Buffer<Id> ids_;
+  // Searches the distinct lists probes[q] for row chosen[q] of `queries`; fastest with the nearest
+  // list first. Negative probes are skipped.
+  virtual void search(const Rows& queries, const Id* chosen, Matrix<const Id> probes,
+                      Nearest out) const = 0;
 };
 
-// The nearest among candidates[q] to row chosen[q] of `queries`, by the distance between rows times
-// `scale`. Negative candidates are skipped. Fastest when similar queries follow one another.
-void rerank(Rows queries, Rows points, float scale, Matrix<const Id> candidates, const Id* chosen,
+// A point whose list is negative is left out. With `as_bytes`, each point's offset from a list's
+// centre is rounded to 1/127 of its largest entry and a query's to 1/63, which scans several times
+// as fast. Lengths are not rounded.
+std::unique_ptr<ListIndex> make_list_index(const Rows& points, const Id* list_of_point,
+                                           Matrix<const float> centres, bool as_bytes);
+
+// The nearest among candidates[q] to row chosen[q] of `queries`. Negative candidates are skipped.
+// Fastest when similar queries follow one another.
+void rerank(const Rows& queries, const Id* chosen, const Rows& points, Matrix<const Id> candidates,
             Nearest out);
+
+// The nearest among candidates whose distances are known.
+void keep_nearest(Matrix<const Id> candidates, const float* squared_distances, Nearest out);
+
+// The exact nearest among sparse points, whose columns must rise. `postings` is their transpose.
+// A point whose squared length is given as infinite is left out.
+void search_sparse(SparseRows queries, SparseRows points, SparseRows postings,
+                   const float* squared_lengths, Nearest out);
 
 }  // namespace nembed

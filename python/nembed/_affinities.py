@@ -6,15 +6,16 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from nembed._graph import symmetrized
-from nembed._neighbors import given
-from nembed._neighbors.fast import search_itself
+from nembed import _memory as memory
+from nembed import _progress as progress
+from nembed._backend import CPU, Backend
+from nembed._devices import backend_for, data_for
+from nembed._neighbors import choice, given
 from nembed._neighbors.found import NEIGHBORS_FOR_SPACING, Neighbors
-from nembed._neighbors.general import GeneralSearch, Metric
-from nembed._neighbors.rows import FAST_METRICS
+from nembed._neighbors.general import Metric
 from nembed._source import Source
 from nembed._threads import using_threads
-from nembed._types import Seed
+from nembed._types import Seed, on_host
 from nembed._validation import as_data, generator_for, require_finite, require_not_negative
 from nembed._weighting import Weighting
 
@@ -61,8 +62,10 @@ class Affinities:
         n_neighbors: int | None = None,
         bandwidth: float | None = None,
         metric: Metric = "euclidean",
+        device: str = "auto",
         n_jobs: int | None = None,
         random_state: Seed = None,
+        verbose: int = 0,
     ) -> "Affinities":
         """Finds each row's nearest neighbours, weighs them, and averages the two directions.
 
@@ -76,20 +79,26 @@ class Affinities:
         bandwidth : float, optional
             σ of the weights exp(−d² / 2σ²), in place of a perplexity.
         metric : str or callable, default "euclidean"
-            "euclidean", "cosine" and "correlation" are fast on dense data. Others, and sparse
-            data, go through scikit-learn's exact search.
+            "euclidean", "cosine" and "correlation" are fast. Others go through scikit-learn's
+            exact search.
+        device : "auto", "cpu" or "cuda"
         n_jobs : int, optional
             Threads; by default all allowed cores.
         random_state : int, optional
+        verbose : int, default 0
+            1 shows a progress bar.
         """
-        X = as_data(X, "X")
+        backend = backend_for(device)
+        X = data_for(backend, X, "X")
         weighting = Weighting.fitted_to(X.shape[0] - 1, perplexity, n_neighbors, bandwidth)
-        with using_threads(n_jobs):
-            return cls._searched(X, weighting, metric, None, generator_for(random_state))
+        memory.require_room(backend, X, weighting.n_neighbors, 0)
+        with using_threads(n_jobs), progress.shown(bool(verbose)):
+            return cls._searched(backend, X, weighting, metric, None, generator_for(random_state))
 
     @classmethod
     def _searched(
         cls,
+        backend: Backend,
         X: Any,
         weighting: Weighting,
         metric: Metric,
@@ -98,17 +107,17 @@ class Affinities:
     ) -> "Affinities":
         k = weighting.n_neighbors
         if metric == "precomputed":
+            X = on_host(X)
             require_finite(X, "X")
             _require_square(X, "With metric='precomputed', X")
             require_not_negative(X, "X")
-            return cls._weighed(given.from_distances(X, k, of_itself=True), Source(weighting))
-        if metric in FAST_METRICS and not metric_params and not sparse.issparse(X):
-            fast, neighbors, scores = search_itself(X, str(metric), k, rng)
-            return cls._weighed(neighbors, Source(weighting, fast, scores))
-        require_finite(X, "X")
-        general = GeneralSearch(metric, metric_params, X)
-        neighbors = general.query(X, k + 1).without(np.arange(X.shape[0], dtype=np.int32))
-        return cls._weighed(neighbors, Source(weighting, general))
+            neighbors, source = given.from_distances(X, k, of_itself=True), Source(weighting)
+        else:
+            with progress.part(None, 0, 0.9):
+                search, neighbors, scores = choice.search(backend, X, metric, metric_params, k, rng)
+            source = Source(weighting, search, scores)
+        with progress.part("weighing", 0.9, 1):
+            return cls._weighed(backend, neighbors, source)
 
     @classmethod
     def from_neighbors(
@@ -130,7 +139,7 @@ class Affinities:
         weighting = Weighting.fitted_to(every.ids.shape[1], perplexity, n_neighbors, bandwidth)
         with using_threads(n_jobs):
             neighbors = Neighbors.nearest(every.ids, every.distances, weighting.n_neighbors)
-            return cls._weighed(neighbors, Source(weighting))
+            return cls._weighed(CPU, neighbors, Source(weighting))
 
     @classmethod
     def from_graph(cls, W: Any) -> "Affinities":
@@ -150,17 +159,19 @@ class Affinities:
         return cls._of(matrix, Source())
 
     @classmethod
-    def _weighed(cls, neighbors: Neighbors, source: Source) -> "Affinities":
+    def _weighed(cls, backend: Backend, neighbors: Neighbors, source: Source) -> "Affinities":
         assert source.weighting is not None
-        weights = source.weighting(neighbors.distances)
+        weights = source.weighting(backend, neighbors.distances)
         found = neighbors.distances[neighbors.ids >= 0] if source.weighting.bandwidth else ()
         if len(found) and weights.max() < 1e-12:
             raise ValueError(
                 f"bandwidth={source.weighting.bandwidth:g} leaves no weight: the median distance "
                 f"between neighbours is {np.median(found):.3g}."
             )
-        spacings = neighbors.mean_distance(NEIGHBORS_FOR_SPACING)
-        return cls._of(symmetrized(neighbors.ids, weights), replace(source, spacings=spacings))
+        spacings = backend.team.joined(neighbors.mean_distance(NEIGHBORS_FOR_SPACING))
+        return cls._of(
+            backend.symmetrized(neighbors.ids, weights), replace(source, spacings=spacings)
+        )
 
 
 def _require_square(matrix: Any, name: str) -> None:

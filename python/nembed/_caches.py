@@ -3,9 +3,11 @@
 from dataclasses import fields
 from typing import Any
 
+from nembed._types import on_host
+
 
 class PicklesFieldsOnly:
-    """Leaves cached properties out of a pickle; they are built again when needed."""
+    """Leaves caches out of a pickle, to be built again when needed, and arrays off the GPU."""
 
     def __getstate__(self: Any) -> dict[str, Any]:
-        return {field.name: getattr(self, field.name) for field in fields(self)}
+        return {field.name: on_host(getattr(self, field.name)) for field in fields(self)}

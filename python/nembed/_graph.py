@@ -2,13 +2,13 @@
 
 from functools import cached_property
 
-import numpy as np
 from scipy import sparse
-from scipy.sparse.linalg import SuperLU, splu
 
-from nembed._backend import Attraction, Backend
+from nembed._backend import CPU, Attraction, Backend
 from nembed._native import kernels
-from nembed._types import Array, Floats, Ids
+from nembed._sparse import csr_arrays
+from nembed._team import Team
+from nembed._types import Ids
 
 
 class Graph:
@@ -22,40 +22,17 @@ class Graph:
 
     @cached_property
     def attraction(self) -> Attraction:
-        return self.backend.Attraction(*csr_arrays(self.matrix), self.order)
+        return self.backend.attraction(self.matrix, self.order)
 
     def ordered_matrix(self) -> sparse.csr_array:
         return self.matrix[self.order][:, self.order]
 
     def strongest(self, count: int) -> "Graph":
         """Each point's `count` heaviest edges."""
-        return Graph(
-            self.backend,
-            symmetrized(*kernels.strongest_edges(*csr_arrays(self.matrix), count)),
-            self.order,
-        )
+        edges = kernels.strongest_edges(*csr_arrays(self.matrix), count)
+        return Graph(self.backend, self.backend.symmetrized(*edges), self.order)
 
 
-def csr_arrays(matrix: sparse.csr_array) -> tuple[Array, Array, Array]:
-    """Starts, columns and values, in the kernels' types."""
-    return matrix.indptr.astype(np.int64), matrix.indices.astype(np.int32, copy=False), matrix.data
-
-
-def symmetrized(neighbors: Ids, weights: Floats) -> sparse.csr_array:
-    """(P + Pᵀ) / 2, where row n of P holds weights[n] at neighbors[n]."""
-    starts, columns, values = kernels.symmetrize(neighbors, weights)
-    if starts[-1] <= np.iinfo(np.int32).max:
-        starts = starts.astype(np.int32)  # or SciPy would widen the columns to match
-    return sparse.csr_array((values, columns, starts), shape=(len(neighbors),) * 2)
-
-
-def total_weight(matrix: sparse.csr_array) -> float:
+def total_weight(matrix: sparse.csr_array, team: Team = CPU.team) -> float:
     """Σ w; a graph without edges counts as if each row summed to 1."""
-    return float(kernels.sum(matrix.data)) or float(matrix.shape[0])
-
-
-def symmetric_factor(matrix: sparse.sparray) -> SuperLU:
-    """Of a positive definite matrix, which needs no pivoting and so keeps a sparse ordering."""
-    return splu(
-        matrix.tocsc(), "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True}
-    )
+    return team.total(CPU.sum(matrix.data)) or float(matrix.shape[1])

@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from nembed._backend import Backend
 from nembed._neighbors import given
-from nembed._neighbors.fast import FastSearch
+from nembed._neighbors.choice import Search
 from nembed._neighbors.found import Neighbors
 from nembed._neighbors.general import GeneralSearch
-from nembed._types import Doubles, Floats, Ids
+from nembed._types import Doubles, Floats, Ids, on_host
 from nembed._weighting import Weighting
 
 
@@ -18,19 +19,19 @@ class Source:
     """Each part is None if the graph came without it."""
 
     weighting: Weighting | None = None
-    search: FastSearch | GeneralSearch | None = None
+    search: Search | None = None
     scores: Floats | None = None  # along the leading principal axes
     spacings: Doubles | None = None  # each row's mean distance to its nearest few
 
     @property
     def originals(self) -> Ids | None:
-        return self.search.originals if isinstance(self.search, FastSearch) else None
+        return None if isinstance(self.search, GeneralSearch | None) else self.search.originals
 
-    def neighbors_of(self, X: Any, k: int, first_row: int) -> Neighbors:
+    def neighbors_of(self, backend: Backend, X: Any, k: int, first_row: int) -> Neighbors:
         """X holds checked rows, or distances to the training rows if there is no search."""
         if self.search is not None:
-            return self.search.query(X, k)
-        neighbors = given.from_distances(X, min(k, X.shape[1]), of_itself=False)
+            return self.search.query(backend, X, k)
+        neighbors = given.from_distances(on_host(X), min(k, X.shape[1]), of_itself=False)
         if len(lonely := np.flatnonzero(neighbors.ids[:, 0] < 0)):
             raise ValueError(
                 f"Row {first_row + lonely[0]} of X holds no distance to a training row."
@@ -44,7 +45,7 @@ class Source:
             )
         return self.weighting
 
-    def require_data(self, action: str) -> FastSearch | GeneralSearch:
+    def require_data(self, action: str) -> Search:
         if self.search is None:
             raise ValueError(
                 f"{action} needs the training data, but this model was fitted without it."

@@ -1,4 +1,4 @@
-"""Names for the arrays that pass between modules."""
+"""Names for the arrays that pass between modules, and where such an array lies."""
 
 from typing import Any, TypeAlias
 
@@ -10,3 +10,14 @@ Floats: TypeAlias = NDArray[np.float32]
 Doubles: TypeAlias = NDArray[np.float64]
 Ids: TypeAlias = NDArray[np.int32]
 Seed: TypeAlias = int | np.random.RandomState | np.random.Generator | None
+
+_DLPACK_CUDA = (2, 13)  # device memory and managed memory
+
+
+def is_on_gpu(array: Any) -> bool:
+    return hasattr(array, "__dlpack_device__") and array.__dlpack_device__()[0] in _DLPACK_CUDA
+
+
+def on_host(array: Any) -> Any:
+    """A copy of a CuPy array; anything else as it is."""
+    return array if isinstance(array, np.ndarray) or not is_on_gpu(array) else array.get()

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import check_random_state
 
-from nembed._types import Array, Seed
+from nembed._types import Array, Seed, is_on_gpu, on_host
 
 _ENTRIES_PER_BLOCK = 1 << 21
 
@@ -27,17 +27,46 @@ def as_numbers(values: Any, name: str) -> Array:
         raise TypeError(f"{name} must be dense, not a sparse matrix.")
     if np.ma.is_masked(values):
         raise ValueError(f"{name} has masked entries. Drop or fill them first.")
+    if hasattr(values, "detach"):  # a tensor, which may carry a gradient or a type NumPy lacks
+        values = values.detach().cpu()
+        values = values.float() if "bfloat16" in str(values.dtype) else values
     try:
-        array = np.asarray(values)
-        return array if array.dtype.kind in "biuf" else _converted(array)
+        array = np.asarray(on_host(values))
+        return array if array.dtype.kind in "biuf" else _converted(array, values)
     except (TypeError, ValueError) as error:
         raise type(error)(f"{name} must be an array of real numbers: {error}") from None
 
 
-def _converted(array: Array) -> Array:
+def _converted(array: Array, values: Any) -> Array:
     if array.dtype.kind == "c":
         raise ValueError("Complex data not supported")
-    return array.astype(np.float64)
+    if array.dtype.kind in "mM":
+        raise ValueError("it holds times. Turn them into numbers first.")
+    if array.dtype == object and hasattr(values, "isna"):  # pandas' own missing value is no float
+        array = np.where(values.isna(), np.nan, array)
+    # A table's column of vectors.
+    if (
+        array.dtype == object
+        and array.shape[1:] in ((), (1,))
+        and np.ndim(array.flat[:1].tolist()) > 1
+    ):
+        return as_numbers(np.stack(array.ravel().tolist()), "each row")
+    try:
+        return array.astype(np.float64)
+    except (TypeError, ValueError) as error:
+        if array.ndim != 2:
+            raise
+        raise type(error)(f"{_first_misfit(array, values)} ({error})") from None
+
+
+def _first_misfit(table: Array, values: Any) -> str:
+    names = list(getattr(values, "columns", range(table.shape[1])))
+    for (row, column), cell in np.ndenumerate(table):
+        try:
+            float(math.nan if cell is None else cell)
+        except (TypeError, ValueError):
+            return f"row {row} of column {names[column]!r} holds {str(cell)[:40]!r}"
+    return "a cell holds no number"
 
 
 def as_matrix(values: Any, name: str) -> Array:
@@ -70,13 +99,21 @@ def as_data(values: Any, name: str) -> Any:
         if not data.has_canonical_format:
             data = data.copy()
             data.sum_duplicates()
-    if data.shape[0] == 0:
-        raise ValueError(f"{name} has no rows: 0 sample(s) (shape={data.shape}).")
+    require_rows(data.shape, name)
     return data
+
+
+def require_rows(shape: tuple[int, ...], name: str) -> None:
+    require_matrix_shape(shape, name)
+    if shape[0] == 0:
+        raise ValueError(f"{name} has no rows: 0 sample(s) (shape={shape}).")
 
 
 def require_finite(array: Any, name: str) -> None:
     """Takes a dense array or a CSR matrix."""
+    if is_on_gpu(array) and np.isfinite(array).all():
+        return
+    array = on_host(array)
     found = _first_failure(array, np.isfinite) if array.dtype.kind == "f" else None
     if found:
         place, rows = found
@@ -88,6 +125,7 @@ def require_finite(array: Any, name: str) -> None:
 
 
 def require_not_negative(array: Any, name: str) -> None:
+    array = on_host(array)
     if found := _first_failure(array, lambda values: values >= 0):
         place = found[0]
         raise ValueError(f"Negative values in data: {name}{list(place)} is {array[place]:g}.")

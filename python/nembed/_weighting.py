@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nembed._native import kernels
+from nembed._backend import Backend
 from nembed._types import Doubles, Floats
 from nembed._validation import real_number, whole_number
 
@@ -53,18 +53,17 @@ class Weighting:
         _warn_if_cut("perplexity", perplexity, k, "in use")
         return cls(k, min(perplexity, k), None)
 
-    def __call__(self, distances: Doubles) -> Floats:
-        if self.bandwidth is None:
-            weights: Floats = kernels.entropic_weights(distances, self.perplexity)
-            return weights
+    def __call__(self, backend: Backend, distances: Doubles) -> Floats:
+        if self.perplexity is not None:
+            return backend.entropic_weights(distances, self.perplexity)
         if self.conditional:
             return self._relative(distances)
         with np.errstate(over="ignore", under="ignore"):
             return np.exp(-0.5 * (distances / self.bandwidth) ** 2).astype(np.float32)
 
-    def at_least(self, total: float, distances: Doubles) -> Floats:
+    def at_least(self, backend: Backend, total: float, distances: Doubles) -> Floats:
         """Weights for new rows. One beyond a fixed bandwidth is still tied to its nearest."""
-        weights = self(distances)
+        weights = self(backend, distances)
         faint = weights.sum(axis=1) < total
         if self.bandwidth is not None and faint.any():
             weights[faint] = total * self._relative(distances[faint])

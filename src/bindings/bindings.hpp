@@ -19,6 +19,8 @@ namespace py = pybind11;
 template <class T>
 using Array = py::array_t<T, py::array::c_style>;
 
+constexpr Index most_rows = std::numeric_limits<Id>::max() - 65536;
+
 inline void require(bool condition, const char* message) {
   if (!condition) throw std::invalid_argument(message);
 }
@@ -26,7 +28,7 @@ inline void require(bool condition, const char* message) {
 template <class T>
 Matrix<const T> matrix(const Array<T>& array) {
   require(array.ndim() == 2 && array.shape(1) > 0, "expected a matrix with at least one column");
-  require(array.shape(0) < std::numeric_limits<Id>::max() - 65536, "too many rows");
+  require(array.shape(0) < most_rows, "too many rows");
   return {array.data(), array.shape(0), array.shape(1)};
 }
 
@@ -61,12 +63,34 @@ inline const Id* permutation(const Array<Id>& order, Index size) {
   return ids;
 }
 
+// Returns the number of rows.
+inline Index checked_pattern(const Array<Index>& starts, const Array<Id>& columns, Index width) {
+  const Index rows = starts.size() - 1;
+  const Index* first = starts.data();
+  require(rows >= 0 && first[0] == 0 && first[rows] == columns.size() &&
+              std::is_sorted(first, first + rows + 1),
+          "the rows' starts do not fit the columns");
+  require_within(columns, 0, width);
+  return rows;
+}
+
+inline SparseRows sparse_rows(const Array<Index>& starts, const Array<Id>& columns,
+                              const Array<float>& values, Index width) {
+  return {checked_pattern(starts, columns, width), starts.data(), columns.data(),
+          sized(values, columns.size())};
+}
+
 // Hands a buffer to NumPy without a copy.
 template <class T>
 Array<T> adopt(Buffer<T>& buffer, const std::vector<Index>& shape) {
   auto* kept = new Buffer<T>(std::move(buffer));
   const py::capsule owner(kept, [](void* memory) { delete static_cast<Buffer<T>*>(memory); });
   return Array<T>(shape, kept->data(), owner);
+}
+
+template <class T>
+Array<T> flat(Buffer<T>& buffer) {
+  return adopt(buffer, {Index(buffer.size())});
 }
 
 // For results that are made at every step: their memory is reused.

@@ -16,6 +16,24 @@ Lattice lattice_of(const Array<Real>& nodes, int order, double spacing) {
   return {order, spacing, {nodes.shape(), nodes.shape() + nodes.ndim()}};
 }
 
+template <class T>
+Buffer<T> copy_of(const Array<T>& array) {
+  Buffer<T> buffer(array.size());
+  std::copy_n(array.data(), array.size(), buffer.begin());
+  return buffer;
+}
+
+template <class Real>
+ChargeExchange<Real> exchange_through(const py::object& function) {
+  if (function.is_none()) return {};
+  return [&function](Charges<Real> own) {
+    const py::gil_scoped_acquire acquire;
+    const auto [tiles, nodes] =
+        py::cast<std::pair<Array<Id>, Array<Real>>>(function(flat(own.tiles), flat(own.nodes)));
+    return Charges<Real>{copy_of(tiles), copy_of(nodes)};
+  };
+}
+
 template <class Real>
 void bind_precision(py::module_& module, const char* name) {
   using Bound = BoundField<Real>;
@@ -51,9 +69,11 @@ void bind_precision(py::module_& module, const char* name) {
     });
   });
   module.def("grid_field", [](Points points, Weights weights, int order, double spacing,
-                              const Array<double>& taps) {
+                              const Array<double>& taps, const py::object& function) {
+    const auto exchange = exchange_through<Real>(function);
     const GridOptions options{order, spacing, {taps.data(), taps.data() + taps.size()}};
-    return Bound(points, weights, [&](auto sources) { return make_grid_field(sources, options); });
+    return Bound(points, weights,
+                 [&](auto sources) { return make_grid_field(sources, options, exchange); });
   });
 }
 

@@ -8,21 +8,6 @@ using Starts = const Array<Index>&;
 using Ids = const Array<Id>&;
 using Floats = const Array<float>&;
 
-SparseRows square_graph(Starts starts, Ids columns, Floats values) {
-  const Index rows = starts.size() - 1;
-  const Index* first = starts.data();
-  require(rows >= 0 && first[0] == 0 && first[rows] == columns.size() &&
-              std::is_sorted(first, first + rows + 1),
-          "the rows' starts do not fit the columns");
-  require_within(columns, 0, rows);
-  return {rows, first, columns.data(), sized(values, columns.size())};
-}
-
-template <class T>
-Array<T> flat(Buffer<T>& buffer) {
-  return adopt(buffer, {Index(buffer.size())});
-}
-
 template <class Real>
 Array<float> weights_for(const Array<Real>& distances, double perplexity) {
   const auto rows = matrix(distances);
@@ -33,8 +18,9 @@ Array<float> weights_for(const Array<Real>& distances, double perplexity) {
 
 py::tuple pull(const Attraction& attraction, Floats points, bool logarithmic) {
   const auto at = matrix(points);
-  require(at.rows == attraction.size(), "the map and the graph differ in size");
-  auto gradient = new_array<float>({at.rows, at.cols}), stiffness = new_array<float>({at.rows});
+  require(at.rows == attraction.map_size(), "the map and the graph differ in size");
+  auto gradient = new_array<float>({attraction.size(), at.cols});
+  auto stiffness = new_array<float>({attraction.size()});
   const Spring spring = logarithmic ? Spring::logarithmic : Spring::quadratic;
   const double energy = without_gil([&, g = gradient.mutable_data(), s = stiffness.mutable_data()] {
     return attraction.evaluate(spring, at, g, s);
@@ -55,24 +41,27 @@ void bind_graphs(py::module_& module) {
     return py::make_tuple(flat(graph.starts), flat(graph.columns), flat(graph.values));
   });
   module.def("strongest_edges", [](Starts starts, Ids columns, Floats values, Index count) {
-    const auto graph = square_graph(starts, columns, values);
+    const auto graph = sparse_rows(starts, columns, values, most_rows);
     return new_neighbors(graph.rows, count,
                          [&](auto ids, float* weights) { strongest_edges(graph, ids, weights); });
   });
-  module.def("contract", [](Starts starts, Ids columns, Floats values, Ids groups,
-                            Index group_count, Index count) {
-    const auto graph = square_graph(starts, columns, values);
-    const Id* group_of = sized(groups, graph.rows);
-    require_within(groups, 0, group_count);
-    return new_neighbors(group_count, count, [&](auto ids, float* weights) {
-      contract(graph, group_of, ids, weights);
-    });
+  module.def("contract", [](Starts starts, Ids columns, Floats values, Ids of_row, Ids of_column,
+                            Id first, Id end, Index count) {
+    const auto graph = sparse_rows(starts, columns, values, of_column.size());
+    require(first >= 0 && end >= first, "the groups are out of range");
+    require_within(of_row, first, end);
+    require_within(of_column, 0, most_rows);
+    const Grouping groups{sized(of_row, graph.rows), of_column.data(), first};
+    return new_neighbors(end - first, count,
+                         [&](auto ids, float* weights) { contract(graph, groups, ids, weights); });
   });
   py::class_<Attraction>(module, "Attraction", py::module_local())
-      .def(py::init([](Starts starts, Ids columns, Floats values, Ids order) {
-        const auto graph = square_graph(starts, columns, values);
-        const Id* rows = permutation(order, graph.rows);
-        return without_gil([&] { return Attraction(graph, rows); });
+      .def(py::init([](Starts starts, Ids columns, Floats values, Ids rows, Ids order, Id first) {
+        const auto graph = sparse_rows(starts, columns, values, order.size());
+        require(first >= 0 && first + graph.rows <= order.size(), "the rows do not fit the map");
+        const std::span all(permutation(order, order.size()), order.size());
+        const Id* own = permutation(rows, graph.rows);
+        return without_gil([&] { return Attraction(graph, own, all, first); });
       }))
       .def("evaluate", pull);
 }

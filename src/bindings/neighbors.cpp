@@ -1,77 +1,113 @@
 #include "nembed/neighbors.hpp"
 
-#include "bindings.hpp"
+#include "bound_rows.hpp"
 
 namespace nembed::python {
 namespace {
 
 using Ids = const Array<Id>&;
 using Floats = const Array<float>&;
+using Data = const BoundRows&;
+using Csr = const std::tuple<Array<Index>, Array<Id>, Array<float>>&;
 
-// A view only: data is too large to convert unasked.
-Rows rows_of(const py::array& data) {
-  if (Array<std::uint8_t>::check_(data)) {
-    return matrix(py::reinterpret_borrow<Array<std::uint8_t>>(data));
-  }
-  require(Array<float>::check_(data), "expected contiguous float32 or uint8 rows");
-  return matrix(py::reinterpret_borrow<Array<float>>(data));
+Array<float> take(Data data, Ids chosen) {
+  const Id* ids = data.checked(chosen, chosen.size());
+  Array<float> rows({Index(chosen.size()), data->cols});
+  without_gil([&, out = writable(rows)] {
+    parallel_chunks(out.rows, 256, [&](Index begin, Index end) {
+      for (Index n = begin; n < end; ++n) data->read(ids[n], out[n]);
+    });
+  });
+  return rows;
 }
 
-py::tuple project_rows(const py::array& data, float scale, Floats centre, Floats basis) {
-  const Rows rows = rows_of(data);
+py::tuple project_rows(Data data, Floats centre, Floats basis) {
   const auto axes = matrix(basis);
-  require(axes.cols == data.shape(1), "the basis does not fit the data");
+  require(axes.cols == data->cols, "the basis does not fit the data");
   const float* origin = sized(centre, axes.cols);
-  Array<float> projected({Index(data.shape(0)), axes.rows}), lengths(data.shape(0));
+  Array<float> projected({data->rows, axes.rows}), lengths(data->rows);
   without_gil([&, out = projected.mutable_data(), squared = lengths.mutable_data()] {
-    project(rows, scale, origin, axes, out, squared);
+    project(*data, origin, axes, out, squared);
   });
   return py::make_tuple(projected, lengths);
 }
 
-ListIndex make_index(Floats points, Floats penalties, Ids lists, Floats centres) {
-  const auto rows = matrix(points), middles = matrix(centres);
-  require(rows.cols == middles.cols, "the centres do not fit the points");
-  require_within(lists, 0, middles.rows);
-  const float* extra = sized(penalties, rows.rows);
-  const Id* homes = sized(lists, rows.rows);
-  return without_gil([&] { return ListIndex(rows, extra, homes, middles); });
-}
+class BoundIndex {
+ public:
+  BoundIndex(Data points, Ids lists, Floats centres, bool as_bytes)
+      : lists_(matrix(centres).rows), dimension_(matrix(centres).cols) {
+    require(points->cols == dimension_ && lists_ > 0, "the centres do not fit the points");
+    require_within(lists, -1, lists_);
+    index_ = without_gil([&, homes = sized(lists, points->rows), middles = matrix(centres)] {
+      return make_list_index(*points, homes, middles, as_bytes);
+    });
+  }
 
-py::tuple search(const ListIndex& index, Floats queries, Ids probes, Index k) {
-  const auto rows = matrix(queries);
-  const auto lists = matrix(probes);
-  require(rows.cols == index.dimension() && lists.rows == rows.rows, "the queries do not fit");
-  require_within(probes, 0, index.list_count());
-  return new_neighbors(rows.rows, k, [&](auto found, float* squared) {
-    index.search(rows, lists, {found, squared});
+  py::tuple search(Data queries, Ids chosen, Ids probes, Index k) const {
+    const auto lists = matrix(probes);
+    require(queries->cols == dimension_, "the queries do not fit");
+    require_within(probes, -1, lists_);
+    const Id* rows = queries.checked(chosen, lists.rows);
+    return new_neighbors(lists.rows, k, [&](auto found, float* squared) {
+      index_->search(*queries, rows, lists, {found, squared});
+    });
+  }
+
+ private:
+  Index lists_, dimension_;
+  std::unique_ptr<ListIndex> index_;
+};
+
+py::tuple rerank_rows(Data queries, Ids chosen, Data points, Ids candidates, Index k) {
+  const auto ids = matrix(candidates);
+  require(queries->cols == points->cols, "the queries do not fit");
+  require_within(candidates, -1, points->rows);
+  const Id* rows = queries.checked(chosen, ids.rows);
+  return new_neighbors(ids.rows, k, [&](auto found, float* squared) {
+    rerank(*queries, rows, *points, ids, {found, squared});
   });
 }
 
-py::tuple rerank_rows(const py::array& queries, const py::array& points, float scale,
-                      Ids candidates, Ids chosen, Index k) {
-  const Rows from = rows_of(queries), to = rows_of(points);
+py::tuple nearest_of(Ids candidates, Floats distances, Index k) {
   const auto ids = matrix(candidates);
-  require(queries.shape(1) == points.shape(1), "the queries do not fit");
-  require_within(candidates, -1, points.shape(0));
-  require_within(chosen, 0, queries.shape(0));
-  const Id* rows = sized(chosen, ids.rows);
-  return new_neighbors(ids.rows, k, [&](auto found, float* squared) {
-    rerank(from, to, scale, ids, rows, {found, squared});
+  const float* given = sized(distances, candidates.size());
+  return new_neighbors(
+      ids.rows, k, [&](auto found, float* squared) { keep_nearest(ids, given, {found, squared}); });
+}
+
+py::tuple nearest_sparse(Csr queries, Csr points, Csr postings, Floats lengths, Index k) {
+  const auto rows_of = [](Csr arrays, Index width) {
+    return sparse_rows(std::get<0>(arrays), std::get<1>(arrays), std::get<2>(arrays), width);
+  };
+  const auto by_feature = rows_of(postings, lengths.size());
+  const auto asked = rows_of(queries, by_feature.rows), known = rows_of(points, by_feature.rows);
+  const float* squared_lengths = sized(lengths, known.rows);
+  return new_neighbors(asked.rows, k, [&](auto found, float* squared) {
+    search_sparse(asked, known, by_feature, squared_lengths, {found, squared});
   });
 }
 
 }  // namespace
 
 void bind_neighbors(py::module_& module) {
-  module.def("largest_magnitude", [](Floats data) {
-    return without_gil([rows = matrix(data)] { return largest_magnitude(rows); });
+  py::class_<BoundRows>(module, "Rows", py::module_local())
+      .def(py::init<const py::array&, const BoundRows::Pattern&, const std::string&, double,
+                    const std::optional<Array<double>>&>())
+      .def_property_readonly("shape",
+                             [](Data data) { return py::make_tuple(data->rows, data->cols); })
+      .def("take", take);
+  module.def("largest_magnitude", [](const py::array& array) {
+    return without_gil([values = values_of(array), size = array.size()] {
+      return largest_magnitude(values, size);
+    });
   });
   module.def("project", project_rows);
   module.def("rerank", rerank_rows);
-  py::class_<ListIndex>(module, "ListIndex", py::module_local())
-      .def(py::init(&make_index))
-      .def("search", search);
+  module.def("keep_nearest", nearest_of);
+  module.def("search_sparse", nearest_sparse);
+  py::class_<BoundIndex>(module, "ListIndex", py::module_local())
+      .def(py::init<Data, Ids, Floats, bool>())
+      .def("search", &BoundIndex::search);
 }
 
 }  // namespace nembed::python

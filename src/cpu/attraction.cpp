@@ -15,11 +15,14 @@ constexpr int W = lanes<float>;
 // Rows are sorted by length within windows of this many. Wider ones pad less and scatter more.
 constexpr Index window = 512;
 
+constexpr Index edges_ahead = 512, run = 32;
+
 struct Slice {
   const Id* rows;
   const Id* columns;
   const float* weights;
   Index edges;
+  Id first;  // the point of row 0
 };
 
 // Ordinary loads beat the gather instructions, the more so as one load fetches two coordinates.
@@ -47,8 +50,9 @@ struct Edges {
     if constexpr (spring == Spring::quadratic) {
       energy += weight * squared;
     } else {
-      energy += weight * log_from_one(1 + squared);
-      weight /= 1 + squared;
+      const auto [logarithm, inverse] = log_and_inverse(1 + squared);
+      energy += weight * logarithm;
+      weight *= inverse;
     }
     stiffness += weight;
     return weight;
@@ -60,17 +64,27 @@ Edges<spring> pull(Slice slice, const float* points, float* gradient) {
   Id rows[W];
   for (int i = 0; i < W; ++i) rows[i] = std::max(slice.rows[i], 0);
   V own[D], force[D] = {};
-  fetch<D>(points, rows, own);
+  fetch<D>(points + Index(slice.first) * D, rows, own);
   Edges<spring> edges;
-  for (Index e = 0; e < slice.edges; e += W) {
-    V difference[D], squared{};
-    fetch<D>(points, slice.columns + e, difference);
-    for (int axis = 0; axis < D; ++axis) {
-      difference[axis] = own[axis] - difference[axis];
-      squared += difference[axis] * difference[axis];
+  // Fetching and arithmetic take turns in runs, so that the processor overlaps several of either.
+  for (Index first = 0; first < slice.edges; first += run * W) {
+    const Index count = std::min(run, (slice.edges - first) / W);
+    V differences[run][D], squares[run];
+    for (Index i = 0, e = first; i < count; ++i, e += W) {
+      __builtin_prefetch(slice.columns + e + edges_ahead);
+      __builtin_prefetch(slice.weights + e + edges_ahead);
+      V other[D], squared{};
+      fetch<D>(points, slice.columns + e, other);
+      for (int axis = 0; axis < D; ++axis) {
+        const V difference = differences[i][axis] = own[axis] - other[axis];
+        squared += difference * difference;
+      }
+      squares[i] = squared;
     }
-    const V strength = edges.add(load(slice.weights + e), squared);
-    for (int axis = 0; axis < D; ++axis) force[axis] += strength * difference[axis];
+    for (Index i = 0; i < count; ++i) {
+      const V strength = edges.add(load(slice.weights + first + i * W), squares[i]);
+      for (int axis = 0; axis < D; ++axis) force[axis] += strength * differences[i][axis];
+    }
   }
   for (int i = 0; i < W && slice.rows[i] >= 0; ++i) {
     for (int axis = 0; axis < D; ++axis) gradient[Index(rows[i]) * D + axis] = 4 * force[axis][i];
@@ -87,7 +101,7 @@ Edges<spring> pull_in_any_dimension(Slice slice, Matrix<const float> points, flo
   Edges<spring> edges;
   for (Index e = 0; e < slice.edges; e += W) {
     const auto difference = [&](int i, Index axis) {
-      return points[slice.rows[i]][axis] - points[slice.columns[e + i]][axis];
+      return points[slice.first + slice.rows[i]][axis] - points[slice.columns[e + i]][axis];
     };
     float squared[W] = {};
     for (int i = 0; i < count; ++i) {
@@ -116,13 +130,20 @@ double evaluate_slice(Slice slice, Matrix<const float> points, float* gradient, 
 
 }  // namespace
 
-Attraction::Attraction(SparseRows graph, const Id* order)
-    : size_(graph.rows), rows_(round_up(size_, W), -1), starts_(rows_.size() / W + 1, 0) {
-  Buffer<Id> place(size_), lengths(size_);
+Attraction::Attraction(SparseRows graph, const Id* rows, std::span<const Id> order, Id first)
+    : size_(graph.rows),
+      map_size_(order.size()),
+      first_(first),
+      rows_(round_up(size_, W), -1),
+      starts_(rows_.size() / W + 1, 0) {
+  Buffer<Id> place(map_size_), lengths(size_);
+  parallel_chunks(map_size_, 8192, [&](Index begin, Index end) {
+    for (Index i = begin; i < end; ++i) place[order[i]] = Id(i);
+  });
   parallel_chunks(size_, window, [&](Index begin, Index end) {
     for (Index i = begin; i < end; ++i) {
-      place[order[i]] = rows_[i] = Id(i);
-      lengths[i] = Id(graph.starts[order[i] + 1] - graph.starts[order[i]]);
+      rows_[i] = Id(i);
+      lengths[i] = Id(graph.starts[rows[i] + 1] - graph.starts[rows[i]]);
     }
     std::stable_sort(rows_.begin() + begin, rows_.begin() + end,
                      [&](Id a, Id b) { return lengths[a] > lengths[b]; });
@@ -130,18 +151,19 @@ Attraction::Attraction(SparseRows graph, const Id* order)
   for (std::size_t s = 1; s < starts_.size(); ++s) {
     starts_[s] = starts_[s - 1] + Index(lengths[rows_[(s - 1) * W]]) * W;
   }
-  columns_.resize(starts_.back());
-  weights_.resize(starts_.back());
+  columns_.resize(starts_.back() + edges_ahead);
+  weights_.resize(columns_.size());
   parallel_chunks(rows_.size(), window, [&](Index begin, Index end) {
     for (Index i = begin; i < end; ++i) {
+      if (i + 4 < std::min(end, size_)) prefetch(graph, rows[rows_[i + 4]]);
       const Id row = rows_[i];
       Index to = starts_[i / W] + i % W;
       for (Index e = 0; row >= 0 && e < lengths[row]; ++e, to += W) {
-        columns_[to] = place[graph.columns[graph.starts[order[row]] + e]];
-        weights_[to] = graph.values[graph.starts[order[row]] + e];
+        columns_[to] = place[graph.columns[graph.starts[rows[row]] + e]];
+        weights_[to] = graph.values[graph.starts[rows[row]] + e];
       }
       for (; to < starts_[i / W + 1]; to += W) {
-        columns_[to] = std::max(row, 0);
+        columns_[to] = first + std::max(row, 0);
         weights_[to] = 0;
       }
     }
@@ -157,7 +179,7 @@ double Attraction::evaluate(Spring spring, Matrix<const float> points, float* gr
     double energy = 0;
     for (Index s = begin / W; s < end / W; ++s) {
       const Slice slice{&rows_[s * W], columns_.data() + starts_[s], weights_.data() + starts_[s],
-                        starts_[s + 1] - starts_[s]};
+                        starts_[s + 1] - starts_[s], first_};
       energy += kernel(slice, points, gradient, stiffness);
     }
     parts[begin / window] = energy;

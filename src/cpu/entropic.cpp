@@ -64,7 +64,7 @@ void entropic_weights(Matrix<const Real> distances, double perplexity, float* we
           mean += weight * exponent;
         }
         total = lane_max(total, splat<V>(1));  // only a row without neighbours has less
-        const V entropy = log_from_one(total) + mean / total;
+        const V entropy = log_and_inverse(total).log + mean / total;
         log_precision += entropy > entropy_wanted ? splat<V>(move) : splat<V>(-move);
       }
       for (Index j = 0; j < distances.cols; ++j) {

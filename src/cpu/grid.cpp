@@ -42,7 +42,7 @@ class GridField final : public Field<Real> {
   static constexpr Index overrun = unrolled * lanes<Real> + 16;
 
  public:
-  GridField(Sources<Real> sources, const GridOptions& options)
+  GridField(Sources<Real> sources, const GridOptions& options, const ChargeExchange<Real>& exchange)
       : splines_(options.order),
         spacing_(options.spacing),
         taps_(options.taps.begin(), options.taps.end()),
@@ -54,6 +54,7 @@ class GridField final : public Field<Real> {
         patch_size_(round_up(power(patch_side_, D) + 16, 16)),
         tiles_(sources, cells * spacing_) {
     spread_sources();
+    if (exchange) adopt_foreign(exchange(own_charges()));
   }
 
   void evaluate(Matrix<const Real> targets, Sums<Real> out) const override {
@@ -97,6 +98,42 @@ class GridField final : public Field<Real> {
     });
   }
 
+  const Real* patch_of(Id tile, Real* spare_patch) const {
+    if (patch_of_tile_[tile] >= 0) return &patches_[patch_of_tile_[tile] * patch_size_];
+    spread_into(tiles_.whole(tile), spare_patch);
+    return spare_patch;
+  }
+
+  Charges<Real> own_charges() const {
+    Charges<Real> charges{Buffer<Id>(tiles_.count() * D),
+                          Buffer<Real>(tiles_.count() * patch_size_)};
+    parallel_for(tiles_.count(), [&](Index tile) {
+      std::copy_n(tiles_.key(tile).begin(), D, &charges.tiles[tile * D]);
+      Real* out = &charges.nodes[tile * patch_size_];
+      if (const Real* patch = patch_of(tile, out); patch != out)
+        std::copy_n(patch, patch_size_, out);
+    });
+    return charges;
+  }
+
+  void adopt_foreign(Charges<Real> charges) {
+    const Index count = charges.tiles.size() / D;
+    if (Index(charges.nodes.size()) != count * patch_size_) {
+      throw std::invalid_argument("the charges are of another grid");
+    }
+    foreign_patches_ = std::move(charges.nodes);
+    for (Id patch = 0; patch < count; ++patch) {
+      Key<D> key;
+      std::copy_n(&charges.tiles[patch * D], D, key.begin());
+      const Id tile = foreign_tiles_.insert(key);
+      if (tile == Id(patch_of_foreign_.size())) {
+        patch_of_foreign_.push_back(&foreign_patches_[patch * patch_size_]);
+      } else {
+        add_row(&foreign_patches_[patch * patch_size_], patch_of_foreign_[tile], patch_size_);
+      }
+    }
+  }
+
   NEMBED_INLINE static void add_row(const Real* __restrict from, Real* __restrict to, Index count) {
     for (Index i = 0; i < count; ++i) to[i] += from[i];
   }
@@ -109,15 +146,7 @@ class GridField final : public Field<Real> {
       low[axis] = key[axis] - tiles_in_reach;
       high[axis] = key[axis] + tiles_in_reach;
     }
-    for_each_key<D>(low, high, [&](const Key<D>& other) {
-      const Id tile = tiles_.find(other);
-      if (tile < 0) return;
-      const Real* patch = spare_patch;
-      if (patch_of_tile_[tile] < 0) {
-        spread_into(tiles_.whole(tile), spare_patch);
-      } else {
-        patch = &patches_[patch_of_tile_[tile] * patch_size_];
-      }
+    const auto add_patch = [&](const Key<D>& other, const Real* patch) {
       Key<D> shift, first, last;  // the overlap, in the patch's nodes
       for (int axis = 0; axis < D; ++axis) {
         shift[axis] = (other[axis] - key[axis]) * cells + radius_;
@@ -134,6 +163,13 @@ class GridField final : public Field<Real> {
         }
         add_row(patch + from, block + to, row_length);
       });
+    };
+    for_each_key<D>(low, high, [&](const Key<D>& other) {
+      if (const Id tile = tiles_.find(other); tile >= 0)
+        add_patch(other, patch_of(tile, spare_patch));
+      if (patch_of_foreign_.empty()) return;
+      if (const Id tile = foreign_tiles_.find(other); tile >= 0)
+        add_patch(other, patch_of_foreign_[tile]);
     });
   }
 
@@ -182,21 +218,27 @@ class GridField final : public Field<Real> {
   Tiles tiles_;
   Buffer<Real> patches_;
   std::vector<Id> patch_of_tile_;
+  KeyTable<D> foreign_tiles_;
+  Buffer<Real> foreign_patches_;
+  std::vector<Real*> patch_of_foreign_;
 };
 
 }  // namespace
 
 template <class Real>
-std::unique_ptr<Field<Real>> make_grid_field(Sources<Real> sources, const GridOptions& options) {
+std::unique_ptr<Field<Real>> make_grid_field(Sources<Real> sources, const GridOptions& options,
+                                             const ChargeExchange<Real>& exchange) {
   if (!(options.spacing > 0) || options.taps.size() % 2 == 0) {
     throw std::invalid_argument("a grid needs a positive spacing and an odd number of taps");
   }
   return with_dimension(sources.points.cols, [&]<int D>() -> std::unique_ptr<Field<Real>> {
-    return std::make_unique<GridField<Real, D>>(sources, options);
+    return std::make_unique<GridField<Real, D>>(sources, options, exchange);
   });
 }
 
-template std::unique_ptr<Field<float>> make_grid_field(Sources<float>, const GridOptions&);
-template std::unique_ptr<Field<double>> make_grid_field(Sources<double>, const GridOptions&);
+template std::unique_ptr<Field<float>> make_grid_field(Sources<float>, const GridOptions&,
+                                                       const ChargeExchange<float>&);
+template std::unique_ptr<Field<double>> make_grid_field(Sources<double>, const GridOptions&,
+                                                        const ChargeExchange<double>&);
 
 }  // namespace nembed

@@ -10,140 +10,237 @@
 namespace nembed {
 namespace {
 
-// Larger blocks fill more of their tiles; their shortlists should stay in the second-level cache.
-constexpr Index queries_per_block = 256;
+using V = Vec<float>;
+constexpr int W = lanes<float>;
 
+// A larger block reads each list for more queries, and should stay in the second-level cache.
+constexpr Index bytes_per_block = 1 << 20, least_block = 64;
+// A block that takes much longer than this many products would not notice an interrupt.
+constexpr double most_products_per_block = 2e9;
 // The part of a list that every tile of a block meets before the next part is read.
-constexpr Index floats_per_pass = 32 * 1024;
+constexpr Index words_per_pass = 8 * 1024;
 
-}  // namespace
+constexpr int query_levels = 63, query_zero = 64, point_levels = 127;
 
-ListIndex::ListIndex(Matrix<const float> points, const float* penalties, const Id* list_of_point,
-                     Matrix<const float> centres)
-    : dimension_(points.cols),
-      centres_(centres.data, centres[centres.rows]),
-      starts_(centres.rows + 1, 0) {
-  const Groups lists(points.rows, centres.rows, [&](Index n) { return list_of_point[n]; });
-  for (Index list = 0; list < centres.rows; ++list) {
-    starts_[list + 1] =
-        starts_[list] + round_up(lists.starts[list + 1] - lists.starts[list], panel_width);
-  }
-  panels_.resize(starts_.back() * dimension_);
-  offsets_.assign(starts_.back(), INFINITY);
-  ids_.assign(starts_.back(), -1);
-  parallel_for(centres.rows, [&](Index list) {
-    std::fill(panels_.begin() + starts_[list] * dimension_,
-              panels_.begin() + starts_[list + 1] * dimension_, 0.f);
-    Buffer<float> centred(dimension_);
-    for (Index m = lists.starts[list], column = starts_[list]; m < lists.starts[list + 1];
-         ++m, ++column) {
-      const Id n = ids_[column] = lists.members[m];
-      offsets_[column] =
-          centre_row(points[n], 1, centres[list], dimension_, centred.data()) + penalties[n];
-      for (Index f = 0; f < dimension_; ++f)
-        panels_[place_in_panels(column, f, dimension_)] = -2 * centred[f];
-    }
-  });
+// Writes `zero` plus the row in steps of its largest entry over `levels`, and returns that step.
+NEMBED_INLINE float round_to_bytes(const float* __restrict row, Index padded, float largest,
+                                   int levels, int zero, FourBytes* words) {
+  auto* __restrict bytes = reinterpret_cast<std::uint8_t*>(words);
+  const float range = std::max(largest, 1e-30f), inverse = float(levels) / range;
+  const float shift = float(zero) + 256.5f;
+  for (Index f = 0; f < padded; ++f) bytes[f] = std::uint8_t(int(row[f] * inverse + shift));
+  return range / float(levels);
 }
 
-class ListIndex::Block {
+template <class Word>
+class Lists final : public ListIndex {
+  static constexpr bool as_bytes = std::is_same_v<Word, FourBytes>;
+
  public:
-  Block(const ListIndex& index, Matrix<const float> queries, const Id* members, Index size, Index k)
-      : index_(index),
-        queries_(queries),
-        members_(members),
-        scores_(size * Shortlist::room(k)),
-        ids_(scores_.size()),
-        tiles_(round_up(size, tile_rows) * index.dimension_, 0),
-        lengths_(round_up(size, tile_rows)) {
-    shortlists_.reserve(size);
-    for (Index q = 0; q < size; ++q) {
-      shortlists_.emplace_back(k, &scores_[q * Shortlist::room(k)], &ids_[q * Shortlist::room(k)]);
+  Lists(const Rows& points, const Id* list_of_point, Matrix<const float> centres)
+      : count_(centres.rows),
+        padded_(round_up(points.cols, W)),
+        words_(as_bytes ? chunk_count(points.cols, 4) : points.cols),
+        stride_(as_bytes ? padded_ / 4 : padded_),
+        centres_(count_ * padded_, 0),
+        starts_(count_ + 1, 0) {
+    const Groups lists(points.rows, count_ + 1,
+                       [&](Index n) { return list_of_point[n] < 0 ? count_ : list_of_point[n]; });
+    for (Index list = 0; list < count_; ++list) {
+      std::copy_n(centres[list], centres.cols, &centres_[list * padded_]);
+      starts_[list + 1] =
+          starts_[list] + round_up(lists.starts[list + 1] - lists.starts[list], panel_width);
     }
+    panels_.resize(starts_.back() * words_);
+    lengths_.assign(starts_.back(), INFINITY);
+    steps_.assign(starts_.back(), 0);
+    biases_.assign(starts_.back(), 0);
+    ids_.assign(starts_.back(), -1);
+    parallel_for(count_, [&](Index list) {
+      fill(list, points, lists.members.data() + lists.starts[list],
+           lists.starts[list + 1] - lists.starts[list]);
+    });
   }
 
-  // Visits the lists that the queries rank from `first` to before `last`.
-  void probe(Matrix<const Id> probes, Index first, Index last) {
-    const Index count = std::min(last, probes.cols) - first, size = shortlists_.size();
-    if (count <= 0) return;
-    Groups visits(size * count, index_.list_count(),
-                  [&](Index i) { return probes[members_[i % size]][first + i / size]; });
-    for (Id& visit : visits.members) visit %= Id(size);
-    for (Index list = 0; list < index_.list_count(); ++list) {
-      const Index visitors = visits.starts[list + 1] - visits.starts[list];
-      if (visitors > size) throw std::invalid_argument("a query probes a list twice");
-      if (visitors > 0) scan(list, &visits.members[visits.starts[list]], visitors);
-    }
-    for (auto& shortlist : shortlists_) shortlist.tighten();
-  }
-
-  void finish(Nearest out) {
-    for (std::size_t q = 0; q < shortlists_.size(); ++q) {
-      shortlists_[q].finish(out.ids[members_[q]],
-                            out.squared_distances + members_[q] * out.ids.cols);
-    }
+  void search(const Rows& queries, const Id* chosen, Matrix<const Id> probes,
+              Nearest out) const override {
+    const Groups by_home(probes.rows, count_, [&](Index q) { return std::max(probes[q][0], 0); });
+    const double products = double(starts_.back() / count_ + 1) * double(probes.cols * words_);
+    const Index most = std::min(bytes_per_block / (4 * padded_ + 8 * Shortlist::room(out.ids.cols)),
+                                Index(most_products_per_block / products));
+    const Index size =
+        std::min(std::max(most, least_block), probes.rows / (4 * thread_count()) + 1);
+    parallel_chunks(probes.rows, round_up(size, tile_rows), [&](Index begin, Index end) {
+      Block block(*this, queries, chosen, &by_home.members[begin], end - begin, out.ids.cols);
+      // The nearest lists go first and leave a limit that few later points pass.
+      block.probe(probes, 0, 1);
+      block.probe(probes, 1, probes.cols);
+      block.finish(out);
+    });
   }
 
  private:
-  void scan(Index list, const Id* visitors, Index count) {
-    const Index features = index_.dimension_;
-    for (Index v = 0; v < count; ++v) {
-      lengths_[v] = centre_row(queries_[members_[visitors[v]]], 1,
-                               &index_.centres_[list * features], features, &tiles_[v * features]);
+  struct Code {
+    float squared_length, step;
+  };
+
+  // The row's offset from a list's centre. `spare` has room for one padded row.
+  NEMBED_INLINE Code encode(const float* row, Index list, int levels, int zero, float* spare,
+                            Word* out) const {
+    const float* centre = &centres_[list * padded_];
+    if constexpr (as_bytes) {
+      const Extent extent = centre_row(row, centre, padded_, spare);
+      return {extent.squared_length,
+              round_to_bytes(spare, padded_, extent.largest, levels, zero, out)};
+    } else {
+      return {centre_row(row, centre, padded_, out).squared_length, 1};
     }
-    const Index pass = round_up(floats_per_pass / features + 1, panel_width),
-                end = index_.starts_[list + 1];
-    for (Index first = index_.starts_[list]; first < end; first += pass) {
-      for (Index v = 0; v < count; v += tile_rows) {
-        scan_tile(v, visitors + v, int(std::min<Index>(tile_rows, count - v)), first,
-                  std::min(end, first + pass));
+  }
+
+  void fill(Index list, const Rows& points, const Id* members, Index size) {
+    std::fill(panels_.begin() + starts_[list] * words_,
+              panels_.begin() + starts_[list + 1] * words_, Word(0));
+    Buffer<float> row(padded_, 0), spare(padded_);
+    Buffer<Word> words(stride_);
+    for (Index m = 0, column = starts_[list]; m < size; ++m, ++column) {
+      if (m + 4 < size) prefetch(points.memory_of(members[m + 4]));
+      points.read(ids_[column] = members[m], row.data());
+      const Code code = encode(row.data(), list, point_levels, 0, spare.data(), words.data());
+      lengths_[column] = code.squared_length;
+      steps_[column] = -2 * code.step;
+      for (Index w = 0; w < words_; ++w) panels_[place_in_panels(column, w, words_)] = words[w];
+      if constexpr (as_bytes) {
+        const auto* bytes = reinterpret_cast<const std::int8_t*>(words.data());
+        biases_[column] = -query_zero * std::accumulate(bytes, bytes + padded_, 0);
       }
     }
   }
 
-  void scan_tile(Index row, const Id* visitors, int count, Index begin, Index end) {
-    using V = Vec<float>;
-    const Index features = index_.dimension_;
-    for (Index column = begin; column < end; column += panel_width) {
-      TileSums sums;
-      NEMBED_UNROLL
-      for (int r = 0; r < tile_rows; ++r) {
-        for (int v = 0; v < panel_vectors; ++v) {
-          sums[r][v] = lengths_[row + r] + load(&index_.offsets_[column + v * lanes<float>]);
-        }
+  class Block {
+   public:
+    Block(const Lists& index, const Rows& queries, const Id* chosen, const Id* members, Index size,
+          Index k)
+        : index_(index),
+          members_(members),
+          queries_(size * index.padded_, 0),
+          spare_(index.padded_),
+          scores_(size * Shortlist::room(k)),
+          ids_(scores_.size()),
+          tiles_((size + tile_rows) * index.stride_, 0),
+          codes_(size) {
+      shortlists_.reserve(size);
+      for (Index q = 0; q < size; ++q) {
+        if (q + 4 < size) prefetch(queries.memory_of(chosen[members[q + 4]]));
+        queries.read(chosen[members[q]], &queries_[q * index.padded_]);
+        const Index first = q * Shortlist::room(k);
+        shortlists_.emplace_back(k, &scores_[first], &ids_[first]);
       }
-      add_tile_product(&tiles_[row * features], &index_.panels_[column * features], features, sums);
-      NEMBED_UNROLL
-      for (int r = 0; r < tile_rows; ++r) {
-        if (r == count) break;
-        Shortlist& shortlist = shortlists_[visitors[r]];
-        for (int v = 0; v < panel_vectors; ++v) {
-          shortlist.offer(lane_max(sums[r][v], V{}), load(&index_.ids_[column + v * lanes<float>]));
+    }
+
+    // Visits the lists that the queries rank from `first` to before `last`.
+    void probe(Matrix<const Id> probes, Index first, Index last) {
+      const Index count = std::min(last, probes.cols) - first, size = shortlists_.size();
+      if (count <= 0) return;
+      Buffer<Id> lists(size * count), owners(lists.size());
+      for (Index q = 0; q < size; ++q) {
+        std::copy_n(probes[members_[q]] + first, count, &lists[q * count]);
+        std::fill_n(&owners[q * count], count, Id(q));
+      }
+      Groups visits(size * count, index_.count_ + 1,
+                    [&](Index i) { return lists[i] < 0 ? index_.count_ : lists[i]; });
+      for (Id& visit : visits.members) visit = owners[visit];
+      for (Index list = 0; list < index_.count_; ++list) {
+        const Index visitors = visits.starts[list + 1] - visits.starts[list];
+        if (visitors > size) throw std::invalid_argument("a query probes a list twice");
+        if (visitors > 0) scan(list, &visits.members[visits.starts[list]], visitors);
+      }
+      for (auto& shortlist : shortlists_) shortlist.tighten();
+    }
+
+    void finish(Nearest out) {
+      for (std::size_t q = 0; q < shortlists_.size(); ++q) {
+        shortlists_[q].finish(out.ids[members_[q]],
+                              out.squared_distances + members_[q] * out.ids.cols);
+      }
+    }
+
+   private:
+    void scan(Index list, const Id* visitors, Index count) {
+      for (Index v = 0; v < count; ++v) {
+        codes_[v] = index_.encode(&queries_[visitors[v] * index_.padded_], list, query_levels,
+                                  query_zero, spare_.data(), &tiles_[v * index_.stride_]);
+      }
+      const Index pass = round_up(words_per_pass / index_.words_ + 1, panel_width);
+      for (Index first = index_.starts_[list]; first < index_.starts_[list + 1]; first += pass) {
+        const Index last = std::min(index_.starts_[list + 1], first + pass);
+        for (Index v = 0; v < count; v += tile_rows) {
+          const int height = int(std::min<Index>(tile_rows, count - v));
+          if (height > tile_rows / 2) {
+            scan_tile<tile_rows>(v, visitors + v, height, first, last);
+          } else {
+            scan_tile<tile_rows / 2>(v, visitors + v, height, first, last);
+          }
         }
       }
     }
-  }
 
-  const ListIndex& index_;
-  Matrix<const float> queries_;
-  const Id* members_;
-  Buffer<float> scores_;
+    template <int Height>
+    __attribute__((noinline)) void scan_tile(Index row, const Id* visitors, int count, Index begin,
+                                             Index end) {
+      const Lists& index = index_;
+      for (Index column = begin; column < end; column += panel_width) {
+        Vec<Word> sums[Height][panel_vectors];
+        NEMBED_UNROLL
+        for (int r = 0; r < Height; ++r) {
+          for (int v = 0; v < panel_vectors; ++v) sums[r][v] = load(&index.biases_[column + v * W]);
+        }
+        add_tile_product(&tiles_[row * index.stride_], index.stride_,
+                         &index.panels_[column * index.words_], index.words_, sums);
+        NEMBED_UNROLL
+        for (int r = 0; r < Height; ++r) {
+          if (r == count) break;
+          V scores[panel_vectors];
+          for (int v = 0; v < panel_vectors; ++v) {
+            const V products = __builtin_convertvector(sums[r][v], V) * codes_[row + r].step;
+            scores[v] = products * load(&index.steps_[column + v * W]) +
+                        (codes_[row + r].squared_length + load(&index.lengths_[column + v * W]));
+          }
+          Shortlist& shortlist = shortlists_[visitors[r]];
+          if (any_lane(lane_min(scores[0], scores[1]) <= shortlist.limit())) {
+            for (int v = 0; v < panel_vectors; ++v)
+              shortlist.offer(lane_max(scores[v], V{}), load(&index.ids_[column + v * W]));
+          }
+        }
+      }
+    }
+
+    const Lists& index_;
+    const Id* members_;
+    Buffer<float> queries_, spare_, scores_;
+    Buffer<Id> ids_;
+    std::vector<Shortlist> shortlists_;
+    Buffer<Word> tiles_;  // the visitors of one list, relative to its centre
+    Buffer<Code> codes_;
+  };
+
+  Index count_, padded_, words_, stride_;
+  Buffer<float> centres_;
+  std::vector<Index> starts_;  // of each list, in whole panels of points
+  Buffer<Word> panels_;
+  Buffer<Word> biases_;  // take the queries' zero out of the products
+  Buffer<float> lengths_, steps_;
   Buffer<Id> ids_;
-  std::vector<Shortlist> shortlists_;
-  Buffer<float> tiles_, lengths_;  // the visitors of one list, relative to its centre
 };
 
-void ListIndex::search(Matrix<const float> queries, Matrix<const Id> probes, Nearest out) const {
-  const Groups by_home(queries.rows, list_count(), [&](Index q) { return probes[q][0]; });
-  const Index block_size =
-      std::min(queries_per_block, round_up(queries.rows / (2 * thread_count()) + 1, tile_rows));
-  parallel_chunks(queries.rows, block_size, [&](Index begin, Index end) {
-    Block block(*this, queries, &by_home.members[begin], end - begin, out.ids.cols);
-    // The nearest lists go first and leave a limit that few later points pass.
-    block.probe(probes, 0, 1);
-    block.probe(probes, 1, probes.cols);
-    block.finish(out);
-  });
+}  // namespace
+
+std::unique_ptr<ListIndex> make_list_index(const Rows& points, const Id* list_of_point,
+                                           Matrix<const float> centres, bool as_bytes) {
+  // With more features, a sum of products of bytes could pass 2^31.
+  if (as_bytes && points.cols <= 1 << 16) {
+    return std::make_unique<Lists<FourBytes>>(points, list_of_point, centres);
+  }
+  return std::make_unique<Lists<float>>(points, list_of_point, centres);
 }
 
 }  // namespace nembed

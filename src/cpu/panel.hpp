@@ -10,44 +10,66 @@ constexpr int tile_rows = NEMBED_VECTOR_BYTES == 64 ? 8 : 6;
 constexpr int panel_vectors = 2;
 constexpr int panel_width = panel_vectors * lanes<float>;
 
-// A panel stores feature f of its column c at [f * panel_width + c].
-constexpr Index place_in_panels(Index column, Index feature, Index features) {
-  return (column / panel_width * features + feature) * panel_width + column % panel_width;
+// A word is a float, or these four features: from 0 to 127 in a tile, and signed in a panel.
+using FourBytes = std::int32_t;
+
+// A panel stores word w of its column c at [w * panel_width + c].
+constexpr Index place_in_panels(Index column, Index word, Index words) {
+  return (column / panel_width * words + word) * panel_width + column % panel_width;
 }
 
-using TileSums = Vec<float>[tile_rows][panel_vectors];
+NEMBED_INLINE void multiply_add(Vec<float>& sum, float row, Vec<float> columns) {
+  sum += row * columns;
+}
 
-// sums[r][c] += tile[r] . column c, where the tile's rows have `features` entries each.
-NEMBED_INLINE void add_tile_product(const float* tile, const float* panel, Index features,
-                                    TileSums& sums) {
-  for (Index f = 0; f < features; ++f, panel += panel_width) {
+// Every instruction set gives the same sums: two products fit into 16 bits.
+NEMBED_INLINE void multiply_add(Vec<FourBytes>& sum, FourBytes row, Vec<FourBytes> columns) {
+  using V = Vec<FourBytes>;
+  const V rows = splat<V>(row);
+#if defined(__AVX512VNNI__)
+  // GCC 12 moves the intrinsic's sum to another register and back at every use.
+  asm("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(rows), "v"(columns));
+#elif defined(__AVX2__)
+  const __m256i pairs =
+      _mm256_maddubs_epi16(std::bit_cast<__m256i>(rows), std::bit_cast<__m256i>(columns));
+  sum += std::bit_cast<V>(_mm256_madd_epi16(pairs, _mm256_set1_epi16(1)));
+#else
+  using Halves = Vec<std::int16_t>;
+  const auto a = std::bit_cast<Halves>(rows), b = std::bit_cast<Halves>(columns);
+  const auto pairs = std::bit_cast<V>((a & 255) * (b << 8 >> 8) + (a >> 8) * (b >> 8));
+  sum += (pairs << 16 >> 16) + (pairs >> 16);
+#endif
+}
+
+// sums[r][c] += tile[r] . column c, where the tile's rows are `stride` apart.
+template <class Word, int Height>
+NEMBED_INLINE void add_tile_product(const Word* tile, Index stride, const Word* panel, Index words,
+                                    Vec<Word> (&sums)[Height][panel_vectors]) {
+  for (Index w = 0; w < words; ++w, panel += panel_width) {
     NEMBED_UNROLL
-    for (int r = 0; r < tile_rows; ++r) {
+    for (int r = 0; r < Height; ++r) {
       NEMBED_UNROLL
       for (int v = 0; v < panel_vectors; ++v) {
-        sums[r][v] += tile[r * features + f] * load(panel + v * lanes<float>);
+        multiply_add(sums[r][v], tile[r * stride + w], load(panel + v * lanes<float>));
       }
     }
   }
 }
 
-// out = scale * row - centre; returns its squared length.
-template <class T>
-NEMBED_INLINE float centre_row(const T* row, float scale, const float* centre, Index features,
-                               float* out) {
-  Vec<float> squares{};
-  Index f = 0;
-  for (; f + lanes<float> <= features; f += lanes<float>) {
-    const Vec<float> centred = scale * load_floats(row + f) - load(centre + f);
+struct Extent {
+  float squared_length, largest;
+};
+
+// out = row - centre, where all three are padded with zeros to whole vectors.
+NEMBED_INLINE Extent centre_row(const float* row, const float* centre, Index padded, float* out) {
+  Vec<float> squares{}, largest{};
+  for (Index f = 0; f < padded; f += lanes<float>) {
+    const Vec<float> centred = load(row + f) - load(centre + f);
     store(out + f, centred);
     squares += centred * centred;
+    largest = lane_max(largest, lane_max(centred, -centred));
   }
-  float squared = lane_sum(squares);
-  for (; f < features; ++f) {
-    out[f] = scale * row[f] - centre[f];
-    squared += out[f] * out[f];
-  }
-  return squared;
+  return {lane_sum(squares), greatest_lane(largest)};
 }
 
 }  // namespace nembed

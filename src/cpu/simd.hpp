@@ -5,6 +5,7 @@
 #include <bit>
 #include <cstdint>
 #include <cstring>
+#include <span>
 #include <type_traits>
 #include <utility>
 
@@ -82,18 +83,14 @@ NEMBED_INLINE V generate(const Lane& lane) {
   }(std::make_integer_sequence<int, width_of<V>>{});
 }
 
-NEMBED_INLINE Vec<float> load_floats(const float* from) { return load(from); }
+NEMBED_INLINE void prefetch(std::span<const std::byte> memory) {
+  for (std::size_t at = 0; at < memory.size(); at += 64) __builtin_prefetch(&memory[at], 0, 2);
+}
 
-NEMBED_INLINE Vec<float> load_floats(const std::uint8_t* from) {
-#if defined(__AVX512F__)
-  const auto widened =
-      std::bit_cast<Vec<Id>>(_mm512_maskz_cvtepu8_epi32(0xffff, load_as<__m128i>(from)));
-#elif defined(__AVX2__)
-  const auto widened = std::bit_cast<Vec<Id>>(_mm256_cvtepu8_epi32(_mm_loadu_si64(from)));
-#else
-  const auto widened = generate<Vec<Id>>([&](int lane) { return from[lane]; });
-#endif
-  return __builtin_convertvector(widened, Vec<float>);
+NEMBED_INLINE void prefetch(SparseRows graph, Index row) {
+  const Index first = graph.starts[row], count = graph.starts[row + 1] - first;
+  prefetch(std::as_bytes(std::span(graph.columns + first, count)));
+  prefetch(std::as_bytes(std::span(graph.values + first, count)));
 }
 
 template <class V>

@@ -40,16 +40,21 @@ NEMBED_INLINE V exp_minus(V x) {
   return x < cutoff ? std::bit_cast<V>(scaled) : V{};
 }
 
-// log(x) for finite x >= 1.
-NEMBED_INLINE Vec<float> log_from_one(Vec<float> x) {
+struct LogAndInverse {
+  Vec<float> log, inverse;
+};
+
+// log(x) and 1 / x for x from 1 to 1e38, by one division.
+NEMBED_INLINE LogAndInverse log_and_inverse(Vec<float> x) {
   using Bits = Vec<std::int32_t>;
   const Bits bits = std::bit_cast<Bits>(x);
   const Bits exponent = (bits - std::bit_cast<std::int32_t>(0.70710678f)) >> 23;
   const Vec<float> m = std::bit_cast<Vec<float>>(bits - (exponent << 23));
   // With m in [0.707, 1.414), log m = 2 atanh(t) and |t| < 0.172.
-  const Vec<float> t = (m - 1) / (m + 1), t2 = t * t;
+  const Vec<float> shared = 1 / (x * (m + 1)), t = (m - 1) * x * shared, t2 = t * t;
   const Vec<float> series = 2 + t2 * (2.f / 3 + t2 * (2.f / 5 + t2 * (2.f / 7)));
-  return __builtin_convertvector(exponent, Vec<float>) * std::numbers::ln2_v<float> + t * series;
+  return {__builtin_convertvector(exponent, Vec<float>) * std::numbers::ln2_v<float> + t * series,
+          (m + 1) * shared};
 }
 
 }  // namespace nembed

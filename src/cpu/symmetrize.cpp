@@ -1,7 +1,9 @@
 // Turns lists of neighbours into a symmetric sparse graph.
+#include <limits>
 #include <numeric>
 
 #include "nembed/graph.hpp"
+#include "simd.hpp"
 
 namespace nembed {
 namespace {
@@ -11,7 +13,29 @@ struct Edge {
   float weight;
 };
 
-constexpr Index rows_per_task = 1024;
+struct Arrival {
+  Id at;
+  Edge edge;
+};
+
+constexpr Index rows_per_task = 1024, rows_per_batch = 16;
+
+// Sorts short rows by counting each entry's rank, which never branches.
+void sort_by_column(const Buffer<Id>& ids, const Buffer<float>& weights, Index count, Edge* out) {
+  using Ids = Vec<Id>;
+  if (count > 16 * lanes<Id>) {
+    for (Index i = 0; i < count; ++i) out[i] = {ids[i], weights[i]};
+    return std::stable_sort(out, out + count, [](Edge a, Edge b) { return a.other < b.other; });
+  }
+  for (Id i = 0; i < count; ++i) {
+    Ids before{};
+    for (Id j = 0; j < count; j += lanes<Id>) {
+      // An equal id counts if it comes earlier: the mask is -1 there.
+      before -= load(&ids[j]) < ids[i] - (lane_numbers<Ids>() + j < i);
+    }
+    out[lane_sum(before)] = {ids[i], weights[i]};
+  }
+}
 
 // For each point, the edges that it starts and the edges that end at it; the latter sorted.
 class Incidence {
@@ -19,37 +43,58 @@ class Incidence {
   Incidence(Matrix<const Id> neighbors, Matrix<const float> weights)
       : neighbors_(neighbors), weights_(weights), starts_(neighbors.rows + 2, 0) {
     // The counts go two places on, so that filling turns the running sums into the starts.
-    for_each_incoming([&](Id to, Edge) { ++starts_[to + 2]; });
+    for_each_incoming([&](auto batch) {
+      for (const Arrival& each : batch) ++starts_[each.at + 2];
+    });
     std::partial_sum(starts_.begin(), starts_.end(), starts_.begin());
-    incoming_.resize(starts_.back());
-    for_each_incoming([&](Id to, Edge edge) { incoming_[starts_[to + 1]++] = edge; });
+    incoming_.resize(starts_.back() + 1);
+    incoming_.back() = {};
+    for_each_incoming([&](auto batch) {
+      for (const Arrival& each : batch) __builtin_prefetch(&incoming_[starts_[each.at + 1]], 1);
+      for (const Arrival& each : batch) incoming_[starts_[each.at + 1]++] = each.edge;
+    });
   }
 
-  // Appends row n of (P + P^T) / 2. `own` is scratch.
-  void append_row(Index n, std::vector<Edge>& own, std::vector<Edge>& out) const {
-    own.clear();
+  Index incoming_count(Index begin, Index end) const { return starts_[end] - starts_[begin]; }
+
+  struct Scratch {
+    explicit Scratch(Index k) : ids(k + lanes<Id>), weights(k), own(k + 1) {}
+    Buffer<Id> ids;
+    Buffer<float> weights;
+    Buffer<Edge> own;
+  };
+
+  // Writes row n of (P + P^T) / 2, and returns its end.
+  Edge* write_row(Index n, Scratch& scratch, Edge* out) const {
+    constexpr Id beyond = std::numeric_limits<Id>::max();
+    Index count = 0;
     for (Index j = 0; j < neighbors_.cols; ++j) {
-      if (counts(n, j)) own.push_back({neighbors_[n][j], weights_[n][j]});
+      scratch.ids[count] = neighbors_[n][j];
+      scratch.weights[count] = weights_[n][j];
+      count += counts(n, j);
     }
-    const auto by_column = [](Edge a, Edge b) { return a.other < b.other; };
-    std::sort(own.begin(), own.end(), by_column);
-    const std::size_t first = out.size();
-    out.resize(first + own.size() + (starts_[n + 1] - starts_[n]));
-    std::merge(own.begin(), own.end(), incoming_.begin() + starts_[n],
-               incoming_.begin() + starts_[n + 1], out.begin() + first, by_column);
-    std::size_t end = first;
-    for (std::size_t e = first; e < out.size(); ++e) {
-      const bool repeats = end > first && out[end - 1].other == out[e].other;
-      end -= repeats;
-      out[end] = {out[e].other, (repeats ? out[end].weight : 0) + out[e].weight / 2};
-      ++end;
+    store(&scratch.ids[count], splat<Vec<Id>>(beyond));
+    sort_by_column(scratch.ids, scratch.weights, count, scratch.own.data());
+    scratch.own[count] = {beyond, 0};
+
+    const Edge *own = scratch.own.data(), *in = &incoming_[starts_[n]];
+    const Edge* in_end = &incoming_[starts_[n + 1]];
+    Edge last{-1, 0};
+    for (Index left = count + (in_end - in); left > 0; --left) {
+      const bool takes_in = (in < in_end) & (in->other < own->other);
+      const Edge edge = *(takes_in ? in : own);
+      in += takes_in;
+      own += !takes_in;
+      const bool repeats = edge.other == last.other;
+      out -= repeats;
+      *out++ = last = {edge.other, float(repeats) * last.weight + edge.weight / 2};
     }
-    out.resize(end);
+    return out;
   }
 
  private:
   bool counts(Index n, Index j) const {
-    return weights_[n][j] > 0 && neighbors_[n][j] >= 0 && neighbors_[n][j] != n;
+    return (weights_[n][j] > 0) & (neighbors_[n][j] >= 0) & (neighbors_[n][j] != n);
   }
 
   // Each thread reads every edge and takes those that end in its share of the points.
@@ -58,22 +103,24 @@ class Incidence {
     const Index size = neighbors_.rows;
     const Index share = std::max<Index>(chunk_count(size, std::min(thread_count(), 8)), 4096);
     parallel_chunks(size, share, [&](Index begin, Index end) {
-      std::vector<Index> ours(neighbors_.cols);
-      for (Index n = 0; n < size; ++n) {
+      Buffer<Arrival> ours(rows_per_batch * neighbors_.cols);
+      for (Index first = 0; first < size; first += rows_per_batch) {
         Index count = 0;
-        for (Index j = 0; j < neighbors_.cols; ++j) {
-          ours[count] = j;
-          count += (neighbors_[n][j] >= begin) & (neighbors_[n][j] < end) & counts(n, j);
+        for (Index n = first; n < std::min(size, first + rows_per_batch); ++n) {
+          for (Index j = 0; j < neighbors_.cols; ++j) {
+            const Id to = neighbors_[n][j];
+            ours[count] = {to, {Id(n), weights_[n][j]}};
+            count += (to >= begin) & (to < end) & counts(n, j);
+          }
         }
-        for (Index i = 0; i < count; ++i)
-          visit(neighbors_[n][ours[i]], Edge{Id(n), weights_[n][ours[i]]});
+        visit(std::span(ours.data(), count));
       }
     });
   }
 
   Matrix<const Id> neighbors_;
   Matrix<const float> weights_;
-  std::vector<Index> starts_;
+  Buffer<Index> starts_;
   Buffer<Edge> incoming_;
 };
 
@@ -85,14 +132,14 @@ OwnedSparseRows symmetrize(Matrix<const Id> neighbors, Matrix<const float> weigh
   {
     const Incidence incidence(neighbors, weights);
     parallel_chunks(neighbors.rows, rows_per_task, [&](Index begin, Index end) {
-      std::vector<Edge> own, part;
-      part.reserve(2 * (end - begin) * neighbors.cols);
+      Incidence::Scratch scratch(neighbors.cols);
+      Buffer<Edge> part((end - begin) * neighbors.cols + incidence.incoming_count(begin, end));
+      Edge* out = part.data();
       for (Index n = begin; n < end; ++n) {
-        const std::size_t before = part.size();
-        incidence.append_row(n, own, part);
-        graph.starts[n + 1] = part.size() - before;
+        const Edge* first = std::exchange(out, incidence.write_row(n, scratch, out));
+        graph.starts[n + 1] = out - first;
       }
-      parts[begin / rows_per_task].assign(part.begin(), part.end());
+      parts[begin / rows_per_task].assign(part.data(), out);
     });
   }
   std::partial_sum(graph.starts.begin(), graph.starts.end(), graph.starts.begin());

@@ -3,18 +3,19 @@
 
 #include "groups.hpp"
 #include "nembed/graph.hpp"
+#include "simd.hpp"
 
 namespace nembed {
 namespace {
 
-constexpr Index rows_per_task = 512;
+constexpr Index rows_per_task = 512, look_ahead = 6;
 
 // The heaviest of the edges offered, heaviest first; the earlier one wins a tie.
 class Heaviest {
  public:
   Heaviest(Matrix<Id> neighbors, float* weights, Index row)
       : count_(neighbors.cols), ids_(neighbors[row]), weights_(weights + row * count_) {
-    std::fill_n(ids_, count_, Id(row));
+    std::fill_n(ids_, count_, -1);
     std::fill_n(weights_, count_, 0.f);
   }
 
@@ -86,25 +87,29 @@ void strongest_edges(SparseRows graph, Matrix<Id> neighbors, float* weights) {
   });
 }
 
-void contract(SparseRows graph, const Id* group_of_point, Matrix<Id> neighbors, float* weights) {
-  const Groups groups(graph.rows, neighbors.rows, [&](Index n) { return group_of_point[n]; });
+void contract(SparseRows graph, Grouping grouping, Matrix<Id> neighbors, float* weights) {
+  const Groups groups(graph.rows, neighbors.rows,
+                      [&](Index n) { return grouping.of_row[n] - grouping.first; });
   parallel_chunks(neighbors.rows, rows_per_task, [&](Index begin, Index end) {
     Totals totals;
     for (Index group = begin; group < end; ++group) {
+      for (Index m = groups.starts[group] + look_ahead;
+           m < std::min(groups.starts[group + 1] + look_ahead, graph.rows); ++m)
+        prefetch(graph, groups.members[m]);
       const Id* first = groups.members.data() + groups.starts[group];
       const Id* last = groups.members.data() + groups.starts[group + 1];
       Index edges = 0;
       for (const Id* n = first; n < last; ++n) edges += graph.starts[*n + 1] - graph.starts[*n];
-      totals.reset(std::min(edges, neighbors.rows));
+      totals.reset(edges);
       for (const Id* n = first; n < last; ++n) {
         for (Index e = graph.starts[*n]; e < graph.starts[*n + 1]; ++e) {
-          totals.add(group_of_point[graph.columns[e]], graph.values[e]);
+          totals.add(grouping.of_column[graph.columns[e]], graph.values[e]);
         }
       }
       Heaviest kept(neighbors, weights, group);
       double outer = 0;
       for (Index i = 0; i < totals.size(); ++i) {
-        if (totals[i].id == group) continue;
+        if (totals[i].id == grouping.first + group) continue;
         kept.offer(totals[i].id, totals[i].weight);
         outer += totals[i].weight;
       }

@@ -4,6 +4,7 @@ import reference
 from numpy.testing import assert_allclose, assert_array_equal
 
 from nembed._backend import CPU
+from nembed._native import kernels
 from nembed._threads import using_threads
 from nembed.nbody._fgt import Fgt
 from nembed.nbody._grid import Grid
@@ -88,6 +89,6 @@ def test_exact_sums_in_any_dimension_with_pair_weights(dimension, rng):
 
 def test_spatial_order_puts_neighbours_side_by_side(rng):
     points = rng.uniform(size=(5000, 2)).astype("f4")
-    order = CPU.spatial_order(points)
+    order = kernels.spatial_order(points)
     assert_array_equal(np.sort(order), np.arange(5000))
     assert_allclose(np.median(np.linalg.norm(np.diff(points[order], axis=0), axis=1)), 0, atol=0.03)

@@ -4,8 +4,9 @@ import reference
 from numpy.testing import assert_allclose, assert_array_equal
 
 from nembed._backend import CPU
-from nembed._graph import Graph, csr_arrays, symmetrized
+from nembed._graph import Graph
 from nembed._native import kernels
+from nembed._sparse import csr_arrays
 
 
 @pytest.fixture
@@ -32,25 +33,25 @@ def test_symmetrize(edges):
     ids, weights = edges
     wanted = reference.symmetrized(ids[:, 1:], weights[:, 1:])
     ids[:, 0] = -1
-    matrix = symmetrized(ids, weights)
+    matrix = CPU.symmetrized(ids, weights)
     assert matrix.has_canonical_format
     assert_allclose(matrix.toarray(), wanted, rtol=1e-6)
 
 
 def test_strongest_edges(edges):
-    matrix = symmetrized(*edges)
+    matrix = CPU.symmetrized(*edges)
     ids, weights = kernels.strongest_edges(*csr_arrays(matrix), 12)
     assert_array_equal(weights, -np.sort(-matrix.toarray(), axis=1)[:, :12])
-    assert_array_equal(weights, np.take_along_axis(matrix.toarray(), ids, axis=1))
+    assert_array_equal(weights, np.take_along_axis(matrix.toarray(), ids, axis=1) * (ids >= 0))
 
 
 def test_contraction_keeps_the_heaviest_edges_and_the_whole_weight(edges, rng):
-    matrix = symmetrized(*edges)
+    matrix = CPU.symmetrized(*edges)
     groups = rng.integers(60, size=701, dtype=np.int32)
     members = np.eye(61)[groups]
     merged = members.T @ matrix.toarray() @ members
     np.fill_diagonal(merged, 0)
-    ids, weights = kernels.contract(*csr_arrays(matrix), groups, 61, 4)
+    ids, weights = kernels.contract(*csr_arrays(matrix), groups, groups, 0, 61, 4)
     assert_array_equal(ids[:60], np.argsort(-merged, axis=1)[:60, :4])
     assert_allclose(weights.sum(axis=1), merged.sum(axis=1), rtol=1e-5)
 
@@ -58,7 +59,7 @@ def test_contraction_keeps_the_heaviest_edges_and_the_whole_weight(edges, rng):
 @pytest.mark.parametrize("dimension", [1, 2, 3, 5])
 @pytest.mark.parametrize("logarithmic", [False, True])
 def test_attraction(dimension, logarithmic, edges, rng):
-    graph = Graph(CPU, symmetrized(*edges), rng.permutation(701).astype(np.int32))
+    graph = Graph(CPU, CPU.symmetrized(*edges), rng.permutation(701).astype(np.int32))
     points = (3 * rng.normal(size=(701, dimension))).astype("f4")
     W, squared = graph.ordered_matrix().toarray(), reference.squared_distances(points)
     slopes = W / (1 + squared) if logarithmic else W
@@ -71,13 +72,13 @@ def test_attraction(dimension, logarithmic, edges, rng):
 
 def test_indices_out_of_range_are_refused(edges):
     ids, weights = edges
-    starts, columns, values = csr_arrays(symmetrized(ids, weights))
+    starts, columns, values = csr_arrays(CPU.symmetrized(ids, weights))
     order = np.arange(701, dtype=np.int32)
     with pytest.raises(ValueError, match="out of range"):
         kernels.symmetrize(ids + 1, weights)
     with pytest.raises(ValueError, match="out of range"):
-        kernels.Attraction(starts, columns + 1, values, order)
+        kernels.Attraction(starts, columns + 1, values, order, order, 0)
     with pytest.raises(ValueError, match="repeats"):
-        kernels.Attraction(starts, columns, values, order // 2)
+        kernels.Attraction(starts, columns, values, order, order // 2, 0)
     with pytest.raises(ValueError, match="starts"):
-        kernels.Attraction(starts[::-1].copy(), columns, values, order)
+        kernels.Attraction(starts[::-1].copy(), columns, values, order, order, 0)

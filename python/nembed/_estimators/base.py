@@ -1,27 +1,33 @@
 """The fit that every iterative embedding shares."""
 
+import os
 from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, ClassVar
 
+from nembed import _progress as progress
 from nembed._affinities import Affinities
-from nembed._backend import BACKENDS
 from nembed._estimators import keywords
+from nembed._estimators.job import Job
 from nembed._estimators.model import Model
+from nembed._files import PathLike
 from nembed._graph import total_weight
 from nembed._layout.history import History, Iteration
-from nembed._layout.layout import Layout, Settings
+from nembed._layout.layout import Layout
 from nembed._layout.levels import coarsened, finest_level
+from nembed._layout.settings import Settings
 from nembed._layout.stages import Stage, within_budget
 from nembed._layout.start import standardized, starting_points
 from nembed._objectives.scene import Objective
 from nembed._optimize.optimizers import OPTIMIZERS
 from nembed._optimize.schedule import Schedule
+from nembed._storage.checkpoint import Checkpoint
 from nembed._storage.model_file import Fit
+from nembed._team import Team
 from nembed._types import Array, Floats
-from nembed._validation import generator_for, one_of, real_number, whole_number
+from nembed._validation import one_of, real_number, whole_number
 from nembed.nbody._accuracy import method_at
 
 # The tolerance of the sums behind objective_, whatever the fit itself used.
@@ -29,6 +35,10 @@ _FINAL_ERROR = 3e-4
 _MOST_POINTS_FOR_EXACT_VALUE = 3000
 # Enough for new rows to settle among the old, and too few for the old to wander.
 _EXTENDING_ITERATIONS = 15
+# Of a fit's time, for the progress bar.
+_GRAPH_SHARE = 0.5
+# These change no bit of a map, so a fit may resume with others.
+_FREE_KEYWORDS = ("callback", "checkpoint", "n_jobs", "verbose")
 
 
 @dataclass(frozen=True)
@@ -59,11 +69,10 @@ class Embedding(Model):
     optimizer: str
     step: str | float
     init: Any
-    device: str
     max_iter: int | None
     tol: float
-    verbose: int
     callback: Callable[[Iteration], object] | None
+    checkpoint: PathLike | None
 
     @abstractmethod
     def _plan(self, problem: Problem) -> Plan: ...
@@ -74,58 +83,73 @@ class Embedding(Model):
     def _repulsive_weights(self, X: Any, size: int) -> Floats | None:
         return None
 
-    def _fit(self, data: Any, size: int, dimension: int) -> Fit:
+    def _fit(self, data: Any, job: Job) -> Fit:
+        size, dimension = job.size, job.dimension
         init = keywords.start_of(self.init, size, dimension)
         repulsive_weights = self._repulsive_weights(data, size)
         history = History(self.callback, self.verbose)
         # Reading the keywords before the search finds a bad one while little time is lost.
         problem = Problem(size, dimension, 1, has_start=not isinstance(init, str))
-        method, settings = self._settings(problem, repulsive_weights)
+        method, settings = self._settings(job, repulsive_weights)
         iterations = sum(stage.iterations for stage in self._budgeted_plan(problem).stages)
         if method == "exact":
             keywords.warn_of_cost(size, dimension, iterations)
 
-        affinities = self._affinities(data)
-        history.say(f"{affinities.matrix.nnz:,} weights between {size:,} points")
-        unit = total_weight(affinities.matrix) / size
+        checkpoint = self._checkpoint(data, job)
+        share = 0 if isinstance(data, Affinities) else _GRAPH_SHARE
+        with progress.part(None, 0, share):
+            build = partial(self._affinities, data, job)
+            if checkpoint is None or isinstance(data, Affinities):
+                affinities = build()
+            else:
+                affinities = checkpoint.graph(
+                    build, self.metric, getattr(self, "metric_params", None)
+                )
+        unit = total_weight(affinities.matrix, job.backend.team) / size
         if repulsive_weights is not None:
             unit /= float(repulsive_weights.mean()) or 1
         plan = self._budgeted_plan(replace(problem, unit=unit))
-        return self._lay_out(affinities, init, plan, dimension, method, settings, history)
+        with progress.part("coarsening", share, 1):
+            return self._lay_out(affinities, init, plan, job, method, settings, history, checkpoint)
 
-    def _fit_near(self, data: Any, start: Floats) -> Fit:
-        size, dimension = start.shape
-        affinities = self._affinities(data)
-        if getattr(self, "repulsive_weights", None) is not None:
-            raise ValueError("A fit with repulsive_weights cannot be extended. Fit all rows anew.")
-        problem = Problem(size, dimension, total_weight(affinities.matrix) / size, has_start=False)
-        objective = self._plan(problem).stages[-1].objective
+    def _checkpoint(self, data: Any, job: Job) -> Checkpoint | None:
+        if self.checkpoint is None:
+            return None
+        if not isinstance(self.checkpoint, str | os.PathLike):
+            raise ValueError(f"checkpoint must be a folder's name, not {self.checkpoint!r}.")
+        given = self.get_params(deep=False)
+        given = {f"keyword {name}": given[name] for name in given if name not in _FREE_KEYWORDS}
+        return Checkpoint(self.checkpoint, job.backend, data, {"estimator": type(self), **given})
+
+    def _fit_near(self, affinities: Affinities, start: Floats, job: Job) -> Fit:
+        unit = total_weight(affinities.matrix) / job.size
+        objective = self._plan(Problem(job.size, job.dimension, unit, False)).stages[-1].objective
         plan = Plan([Stage(objective, _EXTENDING_ITERATIONS, "lbfgs")])
-        method, settings = self._settings(problem, None)
+        method, settings = self._settings(job, None)
         history = History(self.callback, self.verbose)
-        return self._lay_out(affinities, start, plan, dimension, method, settings, history)
+        return self._lay_out(affinities, start, plan, job, method, settings, history, None)
 
     def _lay_out(
         self,
         affinities: Affinities,
         init: str | Array,
         plan: Plan,
-        dimension: int,
+        job: Job,
         method: str,
         settings: Settings,
         history: History,
+        checkpoint: Checkpoint | None,
     ) -> Fit:
-        rng = generator_for(self.random_state)
+        backend, dimension, rng = job.backend, job.dimension, job.generator()
         source = affinities._source
-        finest = finest_level(
-            affinities.matrix, source.originals if settings.repulsive_weights is None else None
-        )
-        levels = coarsened(finest) if plan.stages[0].most_mass > 1 else [finest]
+        originals = source.originals if settings.repulsive_weights is None else None
+        finest = finest_level(backend, affinities.matrix, originals)
+        levels = coarsened(backend, finest) if plan.stages[0].most_mass > 1 else [finest]
         if not isinstance(init, str):
             init = standardized(init, dimension, rng) if plan.is_recipe else keywords.as_given(init)
-        start = starting_points(init, source.scores, levels, dimension, rng)
-        settings = replace(settings, total_weight=total_weight(affinities.matrix))
-        layout = Layout(levels, start, settings, history, rng)
+        start = starting_points(backend, init, source.scores, levels, dimension, rng)
+        settings = replace(settings, total_weight=total_weight(affinities.matrix, backend.team))
+        layout = Layout(levels, start, settings, history, rng, checkpoint)
         last, reason = layout.run(plan.stages)
 
         objective = self._objective(last.objective.repulsion, settings.rows)
@@ -140,23 +164,22 @@ class Embedding(Model):
             "stop_reason_": reason,
         }
         attributes |= self._more_attributes(
-            affinities, attributes, partial(layout.value, method=precise)
+            affinities, backend.team, attributes, partial(layout.value, method=precise)
         )
-        history.say(f"stopped after {len(records)} iterations: {reason}")
         return Fit(layout.embedding(), affinities, objective, attributes)
 
     def _more_attributes(
         self,
         affinities: Affinities,
+        team: Team,
         attributes: dict[str, Any],
         value_of: Callable[[Objective], float],
     ) -> dict[str, Any]:
         return {}
 
-    def _settings(self, problem: Problem, repulsive_weights: Floats | None) -> tuple[str, Settings]:
-        device = keywords.device_name(self.device)
+    def _settings(self, job: Job, repulsive_weights: Floats | None) -> tuple[str, Settings]:
         method = keywords.method_name(
-            self.method, self._kernel, problem.dimension, problem.size, device, self.accuracy
+            self.method, self._kernel, job.dimension, job.size, job.backend.device, self.accuracy
         )
         if repulsive_weights is not None:
             if self.method not in ("auto", "exact"):
@@ -164,17 +187,15 @@ class Embedding(Model):
             method = "exact"
         optimizer = one_of(self.optimizer, "optimizer", ("auto", *OPTIMIZERS))
         return method, Settings(
-            backend=BACKENDS[device],
-            method_at=lambda accuracy, kernel: method_at(
-                method, accuracy, problem.dimension, kernel
-            ),
+            backend=job.backend,
+            method_at=lambda accuracy, kernel: method_at(method, accuracy, job.dimension, kernel),
             accuracy=keywords.accuracy_of(self._accuracy(method), method, self._usual_error),
             step=keywords.fixed_step(self.step),
             optimizer=None if optimizer == "auto" else optimizer,
             tol=real_number(self.tol, "tol"),
             least_gradient=self._least_gradient(),
-            rows=problem.size,
-            total_weight=problem.size,
+            rows=job.size,
+            total_weight=job.size,
             repulsive_weights=repulsive_weights,
         )
 

@@ -5,8 +5,10 @@ from typing import Any
 import numpy as np
 from scipy import linalg
 
+from nembed import _progress as progress
 from nembed._affinities import Affinities
 from nembed._backend import CPU
+from nembed._estimators.job import Job
 from nembed._estimators.model import Model
 from nembed._graph import Graph
 from nembed._layout.eigenmap import eigenmap
@@ -16,7 +18,7 @@ from nembed._objectives.elastic import Elastic
 from nembed._storage.model_file import Fit
 from nembed._threads import serial_blas
 from nembed._types import Floats, Seed
-from nembed._validation import generator_for, real_number
+from nembed._validation import real_number
 
 
 class LaplacianEigenmaps(Model):
@@ -30,10 +32,13 @@ class LaplacianEigenmaps(Model):
     n_components : int, default 2
     perplexity, n_neighbors, bandwidth, metric
         As in `Affinities.from_data`. They have no effect when `fit` is given an `Affinities`.
+    device : "auto", "cpu" or "cuda"
+        Where neighbours are searched. The eigensolver runs on the CPU.
     tol : float, default 1e-8
         The eigensolver's relative tolerance.
     n_jobs : int, optional
     random_state : int, optional
+    verbose : int, default 0
 
     Attributes
     ----------
@@ -59,22 +64,26 @@ class LaplacianEigenmaps(Model):
         n_neighbors: int | None = None,
         bandwidth: float | None = None,
         metric: Metric = "euclidean",
+        device: str = "auto",
         tol: float = 1e-8,
         n_jobs: int | None = None,
         random_state: Seed = None,
+        verbose: int = 0,
     ) -> None:
         self._store(locals())
 
-    def _fit(self, data: Any, size: int, dimension: int) -> Fit:
+    def _fit(self, data: Any, job: Job) -> Fit:
         tol = real_number(self.tol, "tol")
-        affinities = self._affinities(data)
-        level = finest_level(affinities.matrix, affinities._source.originals)
-        points = eigenmap(level.matrix, dimension, generator_for(self.random_state), tol)
+        with progress.part(None, 0, 0.3):
+            affinities = self._affinities(data, job)
+        level = finest_level(CPU, affinities.matrix, affinities._source.originals)
+        with progress.part("eigenvectors", 0.3, 1):
+            points = eigenmap(level.matrix, job.dimension, job.generator(), tol)
         return _fit_of(level.expanded(np.ascontiguousarray(points, np.float32)), affinities)
 
-    def _fit_near(self, data: Any, start: Floats) -> Fit:
+    def _fit_near(self, affinities: Affinities, start: Floats, job: Job) -> Fit:
         """Eigenvectors are fixed only up to a turn, so this takes the nearest."""
-        fit = self._fit(data, *start.shape)
+        fit = self._fit(affinities, job)
         with serial_blas():
             turned = fit.embedding @ linalg.orthogonal_procrustes(fit.embedding, start)[0]
         return _fit_of(np.ascontiguousarray(turned, np.float32), fit.affinities)

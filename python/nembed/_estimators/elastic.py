@@ -12,13 +12,14 @@ from nembed._affinities import Affinities
 from nembed._estimators import keywords
 from nembed._estimators.base import Embedding, Plan, Problem
 from nembed._estimators.shared_doc import with_shared_doc
+from nembed._files import PathLike
 from nembed._layout.history import Iteration
 from nembed._layout.stages import Stage
 from nembed._neighbors.general import Metric
 from nembed._objectives.elastic import Elastic
 from nembed._optimize.schedule import Schedule
 from nembed._threads import serial_blas
-from nembed._types import Floats, Seed
+from nembed._types import Floats, Seed, on_host
 from nembed._validation import as_matrix, one_of, require_finite, require_not_negative
 
 # λ times the number of points. Near here the published objective keeps the most neighbours.
@@ -81,6 +82,7 @@ class ElasticEmbedding(Embedding):
         random_state: Seed = None,
         verbose: int = 0,
         callback: Callable[[Iteration], object] | None = None,
+        checkpoint: PathLike | None = None,
     ) -> None:
         self._store(locals())
 
@@ -131,7 +133,7 @@ def _relative_squared_distances(X: Any, metric: Metric) -> Floats:
         raise ValueError("repulsive_weights='distance' needs the data or all its distances.")
     require_finite(X, "X")
     with serial_blas():
-        distances = pairwise_distances(X.astype(np.float64), metric=metric)
+        distances = pairwise_distances(on_host(X).astype(np.float64), metric=metric)
     distances /= distances.max() or 1
     squared: Floats = np.square(distances, dtype=np.float32)
     squared /= squared.mean() or 1

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from nembed._backend import BACKENDS
 from nembed._optimize.schedule import Accuracy, Schedule
 from nembed._types import Array
 from nembed._validation import as_matrix, one_of, real_number, require_finite
@@ -26,12 +25,6 @@ _GREATEST_REPULSION = 1e12
 
 def is_auto(value: Any) -> bool:
     return isinstance(value, str) and value == "auto"
-
-
-def device_name(device: Any) -> str:
-    if one_of(device, "device", ("auto", "cpu", "cuda")) not in ("auto", *BACKENDS):
-        raise ValueError(f"device={device!r} is not in this version of nembed. Use 'cpu'.")
-    return "cpu"
 
 
 def method_name(

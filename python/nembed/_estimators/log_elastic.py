@@ -11,6 +11,7 @@ from nembed._estimators import keywords
 from nembed._estimators.base import Embedding, Plan, Problem
 from nembed._estimators.elastic import settling_stage
 from nembed._estimators.shared_doc import with_shared_doc
+from nembed._files import PathLike
 from nembed._layout.history import Iteration
 from nembed._layout.stages import Stage
 from nembed._neighbors.general import Metric
@@ -33,9 +34,14 @@ _VOLUME_EXPONENT = 0.79
 # From this λ times the number of points on, a map is too wide to expand by itself in one stage.
 _WIDE_MAP = 3000
 # Rows may move as one group while their number times λ is below this.
-_GROUP_REPULSION = 0.02
+_GROUP_REPULSION = 0.015
 _RAMP_ITERATIONS = 25
-_LAST_ITERATIONS = 50
+# The more points there are, the less their last moves show. So at these sizes, and in between, a
+# stage on (nearly) all points takes these iterations, and the last stage those.
+_SIZES = (10_000, 1_000_000)
+_FINE_ITERATIONS = (_RAMP_ITERATIONS, 11)
+_LAST_ITERATIONS = (50, 28)
+_FINE_MASS = 4
 # For a λ that no ramp leads to.
 _PLAIN_ITERATIONS = 200
 
@@ -95,6 +101,7 @@ class LogElasticEmbedding(Embedding):
         random_state: Seed = None,
         verbose: int = 0,
         callback: Callable[[Iteration], object] | None = None,
+        checkpoint: PathLike | None = None,
     ) -> None:
         self._store(locals())
 
@@ -124,6 +131,9 @@ class LogElasticEmbedding(Embedding):
         def most_mass(repulsion: float) -> float:
             return _GROUP_REPULSION * problem.unit / repulsion
 
+        def by_size(iterations: tuple[int, int]) -> int:
+            return round(np.interp(math.log(problem.size), np.log(_SIZES), iterations))
+
         stages = [settling_stage(problem)]
         first = min(_FIRST_REPULSION * problem.unit / problem.size, final / _RATIO)
         steps = round(math.log(final / first, _RATIO))
@@ -135,13 +145,18 @@ class LogElasticEmbedding(Embedding):
             stages.append(
                 Stage(
                     self._objective(value, problem.size),
-                    _RAMP_ITERATIONS,
+                    _RAMP_ITERATIONS
+                    if most_mass(value) > _FINE_MASS
+                    else by_size(_FINE_ITERATIONS),
                     "lbfgs",
                     growth,
                     most_mass(value),
                 )
             )
-        return [*stages[:-1], replace(stages[-1], iterations=_LAST_ITERATIONS, most_mass=1)]
+        return [
+            *stages[:-1],
+            replace(stages[-1], iterations=by_size(_LAST_ITERATIONS), most_mass=1),
+        ]
 
 
 def embed(X: Any, **keywords: Any) -> Floats:

@@ -1,6 +1,9 @@
 """What every fitted map can do."""
 
+import warnings
 from abc import ABCMeta, abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, Self
 
@@ -10,7 +13,12 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from nembed import _memory as memory
+from nembed import _progress as progress
 from nembed._affinities import Affinities
+from nembed._backend import Backend
+from nembed._devices import backend_for, data_for
+from nembed._estimators.job import Job
 from nembed._files import PathLike
 from nembed._graph import total_weight
 from nembed._neighbors.general import Metric
@@ -20,11 +28,9 @@ from nembed._new_points.projection import project
 from nembed._new_points.reconstruction import reconstruct
 from nembed._storage.model_file import Fit, write_model
 from nembed._threads import using_threads
-from nembed._types import Array, Doubles, Floats, Seed
+from nembed._types import Array, Doubles, Floats, Seed, on_host
 from nembed._validation import (
-    as_data,
     as_matrix,
-    generator_for,
     require_finite,
     require_not_negative,
     whole_number,
@@ -41,14 +47,16 @@ class Model(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, me
     n_neighbors: int | None
     bandwidth: float | None
     metric: Metric
+    device: str
     n_jobs: int | None
     random_state: Seed
+    verbose: int
 
     @abstractmethod
-    def _fit(self, data: Any, size: int, dimension: int) -> Fit: ...
+    def _fit(self, data: Any, job: Job) -> Fit: ...
 
     @abstractmethod
-    def _fit_near(self, data: Any, start: Floats) -> Fit:
+    def _fit_near(self, affinities: Affinities, start: Floats, job: Job) -> Fit:
         """A fit that stays close to `start`."""
 
     def fit(self, X: Any, y: Any = None) -> Self:
@@ -56,17 +64,27 @@ class Model(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, me
 
         The model keeps X for placing new points, without a copy where it can. So leave X unchanged.
         """
-        data = X if isinstance(X, Affinities) else as_data(X, "X")
-        size = (data.matrix if isinstance(data, Affinities) else data).shape[0]
+        backend = backend_for(self.device)
+        data = X if isinstance(X, Affinities) else data_for(backend, X, "X")
+        # Nothing is set before the end, so a fit that fails leaves the model as it was.
+        self._adopt(self._fitted(X, data, backend, self.random_state))
+        return self
+
+    def _fitted(self, X: Any, data: Any, backend: Backend, seed: Seed) -> Fit:
+        """`data` is X once checked."""
         dimension = whole_number(self.n_components, "n_components", 1, _MOST_COMPONENTS)
         notes = BaseEstimator()
-        if not isinstance(X, Affinities):
+        if isinstance(data, Affinities):
+            size, k = data.matrix.shape[0], data.matrix.nnz // data.matrix.shape[0] * 2 // 3
+            memory.require_room(backend, np.empty((size, 0)), k, dimension)
+        else:
             validate_data(notes, X, skip_check_array=True)
-        with using_threads(self.n_jobs):
-            fit = self._fit(data, size, dimension)
-        # Nothing is set before here, so a fit that fails leaves the model as it was.
-        self._adopt(_with_names_of(notes, fit))
-        return self
+            size = backend.team.total(data.shape[0])
+            with warnings.catch_warnings(action="ignore"):
+                k = self._weighting(size - 1).n_neighbors
+            memory.require_room(backend, data, k, dimension)
+        with self._working(backend):
+            return _with_names_of(notes, self._fit(data, Job(backend, seed, size, dimension)))
 
     def fit_transform(self, X: Any, y: Any = None) -> Floats:
         """Fits a map and returns it, of shape (n_points, n_components)."""
@@ -79,9 +97,9 @@ class Model(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, me
         row lands on its fitted place. After a fit to precomputed distances or neighbours, X holds
         the distances to the training rows, dense or sparse.
         """
-        data = self._new_rows(X, "transform")
-        with using_threads(self.n_jobs):
-            return project(self._frozen, data)
+        backend, data = self._new_rows(X, "transform")
+        with self._working(backend):
+            return project(backend, self._frozen, data)
 
     def inverse_transform(self, Z: Any) -> Array:
         """The data that places on the map stand for, of shape (n_places, n_features).
@@ -104,38 +122,50 @@ class Model(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, me
         `transform` puts every row beside its nearest neighbours, however far those are. This is
         the mean distance to the 5 nearest training rows, over those rows' own.
         """
-        data = self._new_rows(X, "novelty")
-        with using_threads(self.n_jobs):
-            return novelty(self._frozen, data)
+        backend, data = self._new_rows(X, "novelty")
+        with self._working(backend):
+            return novelty(backend, self._frozen, data)
 
     def extend(self, X: Any) -> Self:
         """A new model of the training rows and then X, with the old points near where they were."""
-        data = self._new_rows(X, "extend")
+        backend, data = self._new_rows(X, "extend")
+        if getattr(self, "repulsive_weights", None) is not None:
+            raise ValueError("A fit with repulsive_weights cannot be extended. Fit all rows anew.")
         search = self._frozen.source.require_data("extend")
-        old = search.data(slice(None))
+        old = on_host(search.rows)
         if sparse.issparse(old):
-            rows = sparse.vstack([old, sparse.csr_array(data)], format="csr")
+            rows = sparse.vstack([old, sparse.csr_array(on_host(data))], format="csr")
         else:
-            new = data.toarray() if sparse.issparse(data) else data
+            new = data.toarray() if sparse.issparse(data) else on_host(data)
             rows = np.concatenate([old, new], dtype=np.float32 if old.dtype == np.float32 else None)
         extended: Self = clone(self).set_params(metric=search.metric)
         if not isinstance(getattr(self, "init", ""), str):
             extended.set_params(init="pca")
-        with using_threads(self.n_jobs):
-            start = np.vstack([self.embedding_, project(self._frozen, data)])
-            weighting = self._frozen.source.require_weighting("extend")
-            fit = extended._fit_near(extended._search(rows, weighting), start)
+        job = Job(backend, self.random_state, rows.shape[0], self._n_features_out)
+        weighting = self._frozen.source.require_weighting("extend")
+        memory.require_room(backend, rows, weighting.n_neighbors, job.dimension)
+        with self._working(backend):
+            with progress.part(None, 0, 0.1):
+                start = np.vstack([self.embedding_, project(backend, self._frozen, data)])
+            with progress.part(None, 0.1, 0.85):
+                affinities = extended._search(rows, weighting, job)
+            with progress.part(None, 0.85, 1):
+                fit = extended._fit_near(affinities, start, job)
         extended._adopt(_with_names_of(self, fit))
         return extended
 
     def save(self, path: PathLike) -> None:
         """Writes the model, training rows included, for `nembed.load`.
 
-        A callback and a random generator are not kept. If writing fails, an old file stays whole.
+        A callback, a random generator, a checkpoint and the choice of the GPU are not kept. If
+        writing fails, an old file stays whole.
         """
         check_is_fitted(self)
         keywords = self.get_params(deep=False)
-        keywords.pop("callback", None)
+        for name in ("callback", "checkpoint"):
+            keywords.pop(name, None)
+        if self.device == "cuda":
+            keywords["device"] = "auto"
         if not isinstance(self.random_state, int | np.integer):
             keywords["random_state"] = None
         fit = Fit(self.embedding_, self.affinities_, self._frozen.objective, self.__dict__)
@@ -168,26 +198,36 @@ class Model(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, me
             fit.embedding, source, fit.objective, total_weight(fit.affinities.matrix)
         )
 
-    def _affinities(self, data: Any) -> Affinities:
+    @contextmanager
+    def _working(self, backend: Backend) -> Iterator[None]:
+        verbose = (
+            self.verbose
+            if isinstance(self.verbose, bool)
+            else whole_number(self.verbose, "verbose")
+        )
+        with using_threads(self.n_jobs), progress.shown(bool(verbose) and backend.team.rank == 0):
+            yield
+
+    def _affinities(self, data: Any, job: Job) -> Affinities:
         if isinstance(data, Affinities):
             return data
-        return self._search(data, self._weighting(data.shape[0] - 1))
+        return self._search(data, self._weighting(job.size - 1), job)
 
     def _weighting(self, available: int) -> Weighting:
         return Weighting.fitted_to(available, self.perplexity, self.n_neighbors, self.bandwidth)
 
-    def _search(self, data: Any, weighting: Weighting) -> Affinities:
-        # Not the layout's generator: a graph built apart from this seed gives the same map.
-        rng = generator_for(self.random_state)
+    def _search(self, data: Any, weighting: Weighting, job: Job) -> Affinities:
+        options = getattr(self, "metric_params", None)
         return Affinities._searched(
-            data, weighting, self.metric, getattr(self, "metric_params", None), rng
+            job.backend, data, weighting, self.metric, options, job.generator()
         )
 
-    def _new_rows(self, X: Any, action: str) -> Any:
+    def _new_rows(self, X: Any, action: str) -> tuple[Backend, Any]:
         check_is_fitted(self)
         source = self._frozen.source
         source.require_weighting(action)
-        data = as_data(X, "X")
+        backend = backend_for(self.device)
+        data = data_for(backend, X, "X")
         if source.search is None:
             require_finite(data, "X")
             require_not_negative(data, "X")
@@ -199,7 +239,7 @@ class Model(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, me
         validate_data(self, X, reset=False, skip_check_array=True)
         if source.search is not None:
             require_finite(data, "X")
-        return data
+        return backend, data
 
     @property
     def _n_features_out(self) -> int:

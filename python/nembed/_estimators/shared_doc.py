@@ -17,7 +17,8 @@ _PARAMETERS = """n_components : int, default 2
         A number is a fixed step η₀.
     init : "pca", "spectral", "random" or array of shape (n_points, n_components)
         "pca" needs dense data under a fast metric, and is "spectral" otherwise.
-    device : "auto" or "cpu"
+    device : "auto", "cpu" or "cuda"
+        "auto" is the CPU. "cuda" needs CuPy and a GPU, and never falls back.
     max_iter : int, optional
         Iterations in all, shared among the stages. By default each stage has its own.
     tol : float, default 1e-6
@@ -26,10 +27,12 @@ _PARAMETERS = """n_components : int, default 2
         Threads; by default all allowed cores. Every count gives the same bits.
     random_state : int, optional
     verbose : int, default 0
-        1 reports progress on standard error; 2 reports every iteration.
+        1 shows a progress bar; 2 also reports every iteration.
     callback : callable, optional
         Called after each iteration with an object that has ``iteration``, ``embedding`` and the
-        fields of `history_`. Returning True stops the fit."""
+        fields of `history_`. Returning True stops the fit.
+    checkpoint : folder, optional
+        The fit keeps its state there as it goes, and the same call resumes from it."""
 
 _ATTRIBUTES = """embedding_ : float32 array of shape (n_points, n_components)
     affinities_ : Affinities

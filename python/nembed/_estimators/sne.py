@@ -8,7 +8,9 @@ from nembed._affinities import Affinities
 from nembed._estimators import keywords
 from nembed._estimators.base import Embedding, Plan, Problem
 from nembed._estimators.elastic import settling_stage
+from nembed._estimators.job import Job
 from nembed._estimators.shared_doc import with_shared_doc
+from nembed._files import PathLike
 from nembed._layout.history import Iteration
 from nembed._layout.stages import Stage
 from nembed._neighbors.general import Metric
@@ -46,6 +48,7 @@ class _GaussianSne(Embedding):
         random_state: Seed = None,
         verbose: int = 0,
         callback: Callable[[Iteration], object] | None = None,
+        checkpoint: PathLike | None = None,
     ) -> None:
         self._store(locals())
 
@@ -114,8 +117,8 @@ class SNE(_GaussianSne):
     def _weighting(self, available: int) -> Weighting:
         return replace(super()._weighting(available), conditional=True)
 
-    def _affinities(self, data: Any) -> Affinities:
-        affinities = super()._affinities(data)
+    def _affinities(self, data: Any, job: Job) -> Affinities:
+        affinities = super()._affinities(data, job)
         degrees = affinities.matrix.sum(axis=1)
         # Half of each conditional row stays in its own row when the two directions are averaged.
         if affinities.matrix.nnz and (degrees.min() < 0.499 or abs(degrees.mean() - 1) > 1e-3):

@@ -5,13 +5,13 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import xlogy
 
 from nembed._affinities import Affinities
 from nembed._estimators import keywords
 from nembed._estimators.base import Embedding, Plan, Problem
 from nembed._estimators.elastic import settling_stage
 from nembed._estimators.shared_doc import with_shared_doc
+from nembed._files import PathLike
 from nembed._graph import total_weight
 from nembed._layout.history import Iteration
 from nembed._layout.stages import Stage
@@ -19,6 +19,7 @@ from nembed._neighbors.general import Metric
 from nembed._objectives.scene import Objective
 from nembed._objectives.symmetric import StudentSne
 from nembed._optimize.schedule import Schedule
+from nembed._team import Team
 from nembed._types import Seed
 from nembed._validation import real_number, row_blocks
 from nembed._weighting import Weighting
@@ -30,6 +31,7 @@ _RATIO = 2.0
 _RAMP_ITERATIONS = 30
 # For a λ that no ramp leads to.
 _PLAIN_ITERATIONS = 300
+_TINY = np.finfo(np.float32).tiny
 
 
 class _Recipe(NamedTuple):
@@ -42,6 +44,8 @@ class _Recipe(NamedTuple):
     last_iterations: int
 
 
+# A map of up to the first size expands by itself; from the second on it needs the whole growth.
+_SIZES = (1000, 10_000)
 _FLAT = _Recipe(1.0, 1.3, 2.5, 80)
 # With a third dimension a map expands less, and its points keep finding better places for longer.
 _SOLID = _Recipe(0.2, 1.1, 1.5, 200)
@@ -121,6 +125,7 @@ class TSNE(Embedding):
         device: str = "auto",
         tol: float = 1e-6,
         callback: Callable[[Iteration], object] | None = None,
+        checkpoint: PathLike | None = None,
     ) -> None:
         self._store(locals())
 
@@ -156,6 +161,7 @@ class TSNE(Embedding):
             values = keywords.in_turn(self.repulsion, 1.0)
             return Plan([Stage(StudentSne(value), _PLAIN_ITERATIONS, "lbfgs") for value in values])
         recipe = _FLAT if problem.dimension < 3 else _SOLID
+        need = float(np.interp(math.log(problem.size), np.log(_SIZES), (0, 1)))
         steps = math.ceil(math.log(exaggeration, _RATIO))
         stages = [settling_stage(problem)]
         for factor in np.geomspace(exaggeration, 1, steps + 1)[:-1].tolist():
@@ -165,14 +171,14 @@ class TSNE(Embedding):
                     objective,
                     _RAMP_ITERATIONS,
                     "lbfgs",
-                    recipe.growth,
+                    recipe.growth**need,
                     recipe.group_mass * factor**2,
                 )
             )
         return Plan(
             [
                 *stages,
-                Stage(StudentSne(final), recipe.last_iterations, "lbfgs", recipe.last_growth),
+                Stage(StudentSne(final), recipe.last_iterations, "lbfgs", recipe.last_growth**need),
             ],
             is_recipe=True,
         )
@@ -180,16 +186,15 @@ class TSNE(Embedding):
     def _more_attributes(
         self,
         affinities: Affinities,
+        team: Team,
         attributes: dict[str, Any],
         value_of: Callable[[Objective], float],
     ) -> dict[str, Any]:
         value = (
             attributes["objective_"] if attributes["repulsion_"] == 1 else value_of(StudentSne(1))
         )
-        weights, total = affinities.matrix.data, total_weight(affinities.matrix)
+        weights, total = affinities.matrix.data, total_weight(affinities.matrix, team)
         parts = (weights[block] for block in row_blocks(len(weights), 1))
-        entropy = (
-            math.log(total)
-            - sum(float(xlogy(part, part).sum(dtype=np.float64)) for part in parts) / total
-        )
-        return {"kl_divergence_": value - entropy if len(weights) else 0.0}
+        own = sum(float((part * np.log(part + _TINY)).sum(dtype=np.float64)) for part in parts)
+        entropy = math.log(total) - team.total(float(own)) / total
+        return {"kl_divergence_": value - entropy if team.total(len(weights)) else 0.0}

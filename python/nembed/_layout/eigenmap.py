@@ -7,7 +7,7 @@ from scipy import linalg, sparse
 from scipy.sparse import csgraph
 from scipy.sparse.linalg import LinearOperator, eigsh
 
-from nembed._graph import symmetric_factor
+from nembed._sparse import symmetric_factor
 from nembed._threads import serial_blas
 from nembed._types import Array, Doubles
 

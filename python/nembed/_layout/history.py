@@ -1,19 +1,17 @@
 """What a fit records and reports of each iteration."""
 
-import sys
 import time
 from collections.abc import Callable
-from dataclasses import astuple, dataclass, fields
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
+from nembed import _progress as progress
 from nembed._types import Array, Floats
-from nembed._validation import whole_number
 
 
-@dataclass(frozen=True)
-class Record:
+class Record(NamedTuple):
     objective: float
     gradient_norm: float
     accuracy: float
@@ -23,7 +21,7 @@ class Record:
     n_points: int
 
 
-RECORD_TYPE = np.dtype([(field.name, field.type) for field in fields(Record)])
+RECORD_TYPE = np.dtype(list(Record.__annotations__.items()))
 
 
 class Iteration:
@@ -31,7 +29,7 @@ class Iteration:
 
     def __init__(self, iteration: int, record: Record, embedding: Callable[[], Floats]) -> None:
         self.iteration = iteration
-        vars(self).update(vars(record))
+        vars(self).update(record._asdict())
         self._embedding = embedding
 
     @cached_property
@@ -45,29 +43,25 @@ class History:
         if callback is not None and not callable(callback):
             raise ValueError(f"callback must be a function or None, not {callback!r}.")
         self.started = time.perf_counter()
-        self._records: list[Record] = []
-        self._callback = callback
-        self._verbose = (
-            int(verbose) if isinstance(verbose, bool) else whole_number(verbose, "verbose")
-        )
+        self.records: list[Record] = []
+        self.callback = callback
+        self._verbose = verbose
 
     def add(self, record: Record, embedding: Callable[[], Floats]) -> bool:
         """Says whether the callback asks to stop."""
-        self._records.append(record)
-        count = len(self._records)
-        if self._verbose > 1 or (self._verbose and count % 25 == 0):
-            self.say(
+        self.records.append(record)
+        count = len(self.records)
+        if self._verbose > 1:
+            progress.say(
                 f"iteration {count}: objective {record.objective:.6g} at λ = {record.repulsion:.3g}"
             )
-        return self._callback is not None and bool(
-            self._callback(Iteration(count, record, embedding))
+        return self.callback is not None and bool(
+            self.callback(Iteration(count, record, embedding))
         )
 
-    def say(self, message: str) -> None:
-        if self._verbose:
-            print(
-                f"[nembed {time.perf_counter() - self.started:6.2f} s] {message}", file=sys.stderr
-            )
+    def resume(self, records: list[Record]) -> None:
+        self.records = records
+        self.started -= records[-1].seconds if records else 0
 
     def as_array(self) -> Array:
-        return np.array([astuple(record) for record in self._records], dtype=RECORD_TYPE)
+        return np.array([tuple(record) for record in self.records], dtype=RECORD_TYPE)

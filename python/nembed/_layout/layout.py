@@ -3,57 +3,36 @@
 import math
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import partial
+from typing import Any, Protocol
 
 import numpy as np
 
-from nembed._backend import Backend, dot
-from nembed._graph import Graph
+from nembed import _progress as progress
+from nembed._backend import dot, reusing_memory
+from nembed._layout.draft import Draft
 from nembed._layout.history import History, Record
 from nembed._layout.levels import Level
+from nembed._layout.settings import Settings
 from nembed._layout.stages import Stage
-from nembed._objectives.scene import Bodies, Objective, Scene
-from nembed._optimize.minimize import Result, minimize
+from nembed._objectives.scene import Objective, Scene
+from nembed._optimize.minimize import Descent, Step
 from nembed._optimize.optimizers import OPTIMIZERS
-from nembed._optimize.problem import Evaluation, Function
-from nembed._optimize.schedule import Accuracy
+from nembed._optimize.problem import Function
 from nembed._optimize.steps import FixedStep, LineSearch
-from nembed._types import Array, Floats, Ids
+from nembed._types import Floats
 from nembed.nbody._method import Method
 
-# Over each row's mean weight. Much less lets loosely tied points jump about; more slows all.
-_LEAST_STIFFNESS = 0.1
-# A group's members start this far apart, then move halfway to their neighbours' mean this often,
-# which frees those that the group had dragged into the wrong cluster.
-_SCATTER = 0.1
-_SMOOTHING_PASSES = 2
-# Smaller maps fit in the cache in any order.
-_LEAST_POINTS_TO_ORDER = 2000
 
+class Keeper(Protocol):
+    """Keeps the state of a layout, so that another process can go on from it."""
 
-@dataclass(frozen=True)
-class Settings:
-    backend: Backend
-    method_at: Callable[[float, str], Method]  # at an accuracy, for a kernel
-    accuracy: Accuracy
-    step: float | None  # None for a line search
-    optimizer: str | None  # None leaves it to each stage
-    tol: float
-    least_gradient: float
-    rows: int
-    total_weight: float
-    repulsive_weights: Array | None = None
+    def kept(self) -> dict[str, Any] | None: ...
+
+    def offer(self, state: Callable[[], dict[str, Any]], is_milestone: bool) -> None: ...
 
 
 class Layout:
-    """A map in the making: `points` belong to levels[depth], in the order of its graph."""
-
-    _depth: int
-    _points: Floats
-    _graph: Graph
-    _bodies: Bodies
-
     def __init__(
         self,
         levels: Sequence[Level],
@@ -61,117 +40,125 @@ class Layout:
         settings: Settings,
         history: History,
         rng: np.random.Generator,
+        keeper: Keeper | None = None,
     ) -> None:
         self._levels = levels
         self._settings = settings
         self._history = history
-        self._rng = rng
-        self._enter(len(levels) - 1, start)
+        self._keeper = keeper
+        self._seed = int(rng.integers(2**63))
+        self._draft = Draft.of(levels, settings, start)
+        self._is_watched = bool(settings.backend.team.total(int(history.callback is not None)))
 
     def run(self, stages: Sequence[Stage]) -> tuple[Stage, str]:
         """Returns the last stage that ran and why it stopped. Stages pass on unused iterations."""
-        spare = 0
-        for stage in stages:
-            result = self._run_stage(stage, stage.iterations + spare, stage is stages[-1])
-            spare += stage.iterations - result.iterations
-            if result.reason == "callback":
+        first, spare, kept = self._resume()
+        work = np.cumsum([0, *(self._work(stage) for stage in stages)])
+        for index, stage in list(enumerate(stages))[first:]:
+            name = f"layout, stage {index + 1} of {len(stages)}"
+            with progress.part(name, work[index] / work[-1], work[index + 1] / work[-1]):
+                if kept is None:
+                    self._prepare(stage, smooth=stage is not stages[-1])
+                descent = self._descent(stage)
+                if kept is not None:
+                    descent.restore(kept)
+                    self._draft.points, kept = descent.points, None
+                state = partial(self._state, index, spare, descent)
+                reason = self._descend(descent, stage.objective, stage.iterations + spare, state)
+            spare += stage.iterations - descent.iterations
+            if reason == "callback":
                 break
-        return stage, result.reason
+        return stage, reason
 
     def embedding(self) -> Floats:
-        return _in_rows(self._levels[: self._depth + 1], self._graph.order, self._points)
+        return self._draft.embedding()()
 
     def value(self, objective: Objective, method: Method) -> float:
         """Of the whole map, on the finest graph."""
-        while self._depth > 0:
-            self._enter(self._depth - 1, self._levels[self._depth].expanded(self._unordered()))
-        scene = Scene(self._graph, self._bodies, method)
-        return objective.energy(scene, self._points).value / self._unit(objective)
+        while len(self._draft.levels) > 1:
+            self._draft = self._draft.refined(None)
+        scene = Scene(self._draft.graph, self._draft.bodies, method)
+        return objective.energy(scene, self._draft.points).value / self._unit(objective)
 
     def _unit(self, objective: Objective) -> float:
         return self._settings.total_weight if objective.times_total_weight else 1.0
 
-    def _run_stage(self, stage: Stage, max_iter: int, is_last: bool) -> Result:
-        settings = self._settings
+    def _depth_of(self, stage: Stage) -> int:
+        fine_enough = [level.masses.mean() <= stage.most_mass for level in self._levels[1:]]
+        return int(sum(fine_enough))
+
+    def _work(self, stage: Stage) -> int:
+        return 1 + stage.iterations * self._levels[self._depth_of(stage)].size
+
+    def _prepare(self, stage: Stage, smooth: bool) -> None:
         if stage.growth != 1:
-            self._points = settings.backend.combine([stage.growth], [self._points])
-        while self._depth > 0 and self._levels[self._depth].masses.mean() > stage.most_mass:
-            self._refine(smooth=not is_last)
+            self._draft.points = self._settings.backend.combine(
+                [stage.growth], [self._draft.points]
+            )
+        while len(self._draft.levels) - 1 > self._depth_of(stage):
+            rng = np.random.default_rng([self._seed, len(self._draft.levels)])
+            self._draft = self._draft.refined(rng, smooth)
+
+    def _descent(self, stage: Stage) -> Descent:
+        settings, draft = self._settings, self._draft
 
         def function_at(accuracy: float) -> Function:
-            scene = Scene(
-                self._graph, self._bodies, settings.method_at(accuracy, stage.objective.kernel)
-            )
-            return partial(scene.evaluate, stage.objective)
+            method = settings.method_at(accuracy, stage.objective.kernel)
+            return partial(Scene(draft.graph, draft.bodies, method).evaluate, stage.objective)
 
-        result = minimize(
-            function_at,
-            self._points,
-            OPTIMIZERS[settings.optimizer or stage.optimizer](self._graph),
-            LineSearch(settings.backend)
-            if settings.step is None
-            else FixedStep(settings.backend, settings.step),
-            settings.accuracy,
-            max_iter,
-            settings.tol,
-            partial(self._observe, stage.objective),
-        )
-        self._points = result.points
-        return result
+        direction = OPTIMIZERS[settings.optimizer or stage.optimizer](draft.graph)
+        backend, step = settings.backend, settings.step
+        rule = LineSearch(backend) if step is None else FixedStep(backend, step)
+        return Descent(function_at, draft.points, direction, rule, settings.accuracy, settings.tol)
 
-    def _observe(
-        self, objective: Objective, at: Evaluation, accuracy: float, step: float
-    ) -> str | None:
-        unit = self._unit(objective)
-        norm = math.sqrt(dot(self._settings.backend, at.gradient, at.gradient)) / unit
+    @reusing_memory()
+    def _descend(
+        self,
+        descent: Descent,
+        objective: Objective,
+        max_iter: int,
+        state: Callable[[], dict[str, Any]],
+    ) -> str:
+        for step in descent.steps(max_iter):
+            self._draft.points = descent.points
+            if reason := self._observe(objective, step):
+                return reason
+            progress.reach(descent.iterations / max_iter)
+            if self._keeper is not None:
+                self._keeper.offer(state, is_milestone=descent.iterations == 1)
+        return descent.reason or "max_iter"
+
+    def _observe(self, objective: Objective, step: Step) -> str | None:
+        backend, unit, at = self._settings.backend, self._unit(objective), step.end
+        norm = math.sqrt(dot(backend, at.gradient, at.gradient)) / unit
         seconds = time.perf_counter() - self._history.started
+        size = self._draft.graph.size
         record = Record(
-            at.value / unit, norm, accuracy, step, seconds, objective.repulsion, len(at.points)
+            at.value / unit, norm, step.accuracy, step.length, seconds, objective.repulsion, size
         )
-        levels = self._levels[: self._depth + 1]
-        if self._history.add(record, partial(_in_rows, levels, self._graph.order, at.points)):
+        stops = self._history.add(record, self._draft.embedding(self._is_watched))
+        if self._is_watched and backend.team.total(int(stops)):
             return "callback"
         return "converged" if norm < self._settings.least_gradient else None
 
-    def _refine(self, smooth: bool) -> None:
-        points = self._levels[self._depth].expanded(self._unordered())
-        points += _SCATTER * self._rng.standard_normal(points.shape, np.float32)
-        self._enter(self._depth - 1, points)
-        backend = self._settings.backend
-        for _ in range(_SMOOTHING_PASSES if smooth else 0):
-            _, gradient, stiffness = self._graph.attraction.evaluate(self._points, False)
-            stiffness = backend.combine([1, 1], [stiffness, self._bodies.least_stiffness])
-            self._points = backend.combine(
-                [1, -0.5], [self._points, backend.divide_rows(gradient, stiffness)]
-            )
+    def _state(self, stage: int, spare: int, descent: Descent) -> dict[str, Any]:
+        return {
+            "stage": stage,
+            "spare": spare,
+            "seed": self._seed,
+            "levels": len(self._draft.levels),
+            "order": self._draft.graph.order,
+            "history": np.array(self._history.records, np.float64),
+            "descent": descent.state(),
+        }
 
-    def _enter(self, depth: int, points: Floats) -> None:
-        level, settings = self._levels[depth], self._settings
-        order = np.arange(level.size, dtype=np.int32)
-        if level.size >= _LEAST_POINTS_TO_ORDER and settings.repulsive_weights is None:
-            order = settings.backend.spatial_order(np.ascontiguousarray(points[:, :3]))
-        masses = level.masses[order]
-        plain = masses.max() == 1
-        self._depth = depth
-        self._points = np.take(points, order, axis=0)
-        self._graph = Graph(settings.backend, level.matrix, order)
-        self._bodies = Bodies(
-            settings.rows,
-            settings.total_weight,
-            None if plain else masses,
-            None if plain else 1 / masses,
-            np.float32(_LEAST_STIFFNESS * settings.total_weight / settings.rows) * masses,
-            settings.repulsive_weights,
-        )
-
-    def _unordered(self) -> Floats:
-        return _in_rows([], self._graph.order, self._points)
-
-
-def _in_rows(levels: Sequence[Level], order: Ids, ordered: Floats) -> Floats:
-    places = np.empty_like(order)
-    places[order] = np.arange(len(order), dtype=order.dtype)
-    points = np.take(ordered, places, axis=0)
-    for level in reversed(levels):
-        points = level.expanded(points)
-    return points
+    def _resume(self) -> tuple[int, int, Any]:
+        """The stage to begin with, the iterations passed on to it, and its descent's state."""
+        state = None if self._keeper is None else self._keeper.kept()
+        if state is None:
+            return 0, 0, None
+        self._seed = state["seed"]
+        self._history.resume([Record(*row) for row in state["history"].tolist()])
+        levels = self._levels[: state["levels"]]
+        self._draft = Draft(levels, self._settings, state["order"], self._draft.points)
+        return state["stage"], state["spare"], state["descent"]

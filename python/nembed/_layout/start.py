@@ -4,6 +4,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from nembed._backend import Backend
 from nembed._layout.eigenmap import eigenmap
 from nembed._layout.levels import Level
 from nembed._types import Array, Floats
@@ -31,6 +32,7 @@ def standardized(points: Array, dimension: int, rng: np.random.Generator) -> Flo
 
 
 def starting_points(
+    backend: Backend,
     init: str | Array,
     scores: Floats | None,
     levels: list[Level],
@@ -45,9 +47,10 @@ def starting_points(
     elif init == "random":
         return rng.standard_normal((levels[-1].size, dimension), np.float32)
     else:
-        return standardized(
-            eigenmap(levels[-1].matrix, min(dimension, 8), rng, _EIGEN_TOLERANCE), dimension, rng
+        smooth = eigenmap(
+            backend.whole(levels[-1].matrix), min(dimension, 8), rng, _EIGEN_TOLERANCE
         )
+        return standardized(smooth, dimension, rng)
     points = levels[0].centroids(points)
     for finer, level in pairwise(levels):
         points = level.centroids(points, finer.masses)

@@ -25,12 +25,17 @@ class Neighbors:
         ids = np.where(np.isinf(distances), -1, np.take_along_axis(ids, order, axis=1))
         return cls(ids.astype(np.int32), distances)
 
+    @classmethod
+    def joined(cls, parts: "list[Neighbors]") -> "Neighbors":
+        return cls(
+            np.vstack([part.ids for part in parts]), np.vstack([part.distances for part in parts])
+        )
+
     def mean_distance(self, k: int) -> Doubles:
         """To each row's k nearest; 0 if it has none."""
         known = self.ids[:, :k] >= 0
-        means: Doubles = np.where(known, self.distances[:, :k], 0).sum(axis=1) / np.maximum(
-            known.sum(axis=1), 1
-        )
+        sums = np.einsum("nk->n", np.where(known, self.distances[:, :k], 0))
+        means: Doubles = sums / np.maximum(np.einsum("nk->n", known.view(np.uint8)), 1)
         return means
 
     def without(self, own: Ids) -> "Neighbors":

@@ -1,4 +1,4 @@
-"""Exact neighbours through scikit-learn, for sparse data and any other metric."""
+"""Exact neighbours through scikit-learn, for any other metric."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -10,14 +10,20 @@ from scipy import sparse
 from sklearn import config_context
 from sklearn.neighbors import NearestNeighbors
 
+from nembed import _progress as progress
+from nembed._backend import CPU, Backend
 from nembed._caches import PicklesFieldsOnly
 from nembed._native import kernels
 from nembed._neighbors.found import Neighbors
-from nembed._types import Array
+from nembed._types import Array, on_host
+from nembed._validation import require_finite
 
 Metric: TypeAlias = str | Callable[..., float]
 
 _WORKING_MEGABYTES = 64
+# scikit-learn notices no interrupt inside a call, so those are kept short.
+_PRODUCTS_PER_BATCH = 200_000_000
+_LEAST_BATCH = 32
 
 
 @dataclass(frozen=True)
@@ -36,17 +42,37 @@ class GeneralSearch(PicklesFieldsOnly):
             n_jobs=kernels.thread_count(),
         ).fit(self.rows)
 
-    def query(self, X: Any, k: int) -> Neighbors:
+    def query(self, backend: Backend, X: Any, k: int) -> Neighbors:
+        X, parts = on_host(X), []
+        entries = self.rows.nnz if sparse.issparse(self.rows) else self.rows.size
+        step = max(_LEAST_BATCH, _PRODUCTS_PER_BATCH // max(entries, 1))
+        for start in range(0, X.shape[0], step):
+            parts.append(self._nearest(X[start : start + step], k, start))
+            progress.reach((start + step) / X.shape[0])
+        return Neighbors.joined(parts)
+
+    def _nearest(self, X: Any, k: int, first_row: int) -> Neighbors:
         if sparse.issparse(X) != sparse.issparse(self.rows):
             X = X.toarray() if sparse.issparse(X) else sparse.csr_array(X)
         with config_context(working_memory=_WORKING_MEGABYTES):
             distances, ids = self.index.kneighbors(X, min(k, self.rows.shape[0]))
         if np.isnan(distances).any():
-            row = np.flatnonzero(np.isnan(distances).any(axis=1))[0]
+            row = first_row + np.flatnonzero(np.isnan(distances).any(axis=1))[0]
             raise ValueError(f"The metric {self.metric!r} gives NaN for row {row} of X.")
         missing = ((0, 0), (0, k - ids.shape[1]))
         distances = np.pad(np.maximum(distances, 0), missing, constant_values=np.inf)
         return Neighbors.nearest(np.pad(ids, missing), distances, k)
 
-    def data(self, ids: Array | slice) -> Any:
+    def data(self, ids: Array) -> Any:
         return self.rows[ids]
+
+
+def search_generally(
+    X: Any, metric: Metric, metric_params: dict[str, Any] | None, k: int
+) -> tuple[GeneralSearch, Neighbors]:
+    """Each row's k nearest other rows."""
+    require_finite(X, "X")
+    search = GeneralSearch(metric, metric_params, X)
+    with progress.part("finding neighbours", 0, 1):
+        found = search.query(CPU, X, k + 1)
+    return search, found.without(np.arange(X.shape[0], dtype=np.int32))

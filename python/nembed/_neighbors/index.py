@@ -4,13 +4,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nembed._native import kernels
+from nembed import _progress as progress
+from nembed._backend import Backend, Rows
 from nembed._neighbors.lists import Centres
-from nembed._neighbors.projection import Projection
-from nembed._types import Array, Floats, Ids
+from nembed._types import Floats, Ids
 
 # Bounds the memory of probes and candidates.
-_ENTRIES_PER_BATCH = 1 << 21
+_ENTRIES_PER_BATCH = 1 << 22
+# So many of a row's nearest lists are found together with its home, and mostly suffice.
+NEARBY_LISTS = 16
 
 
 @dataclass(frozen=True)
@@ -19,55 +21,71 @@ class Effort:
     candidates: int
 
 
+@dataclass(frozen=True)
+class Queries:
+    rows: Rows
+    coordinates: Rows
+    nearby: Ids  # the nearest few lists of each
+    own: Ids | None = None  # the training row that each is, and must not find
+
+    @classmethod
+    def of(
+        cls, rows: Rows, coordinates: Rows, centres: Centres, count: int, own: Ids | None = None
+    ) -> "Queries":
+        count = min(count, NEARBY_LISTS, len(centres))
+        return cls(rows, coordinates, centres.nearest(coordinates, count), own)
+
+
 class Index:
     def __init__(
-        self,
-        rows: Array,
-        projection: Projection,
-        centres: Centres,
-        coordinates: Floats,
-        copies: Array,
+        self, backend: Backend, points: Queries, centres: Centres, findable: Ids, as_bytes: bool
     ) -> None:
-        """Rows marked in `copies` are never found."""
-        self.rows = rows
-        self.projection = projection
+        self.backend = backend
+        self.rows = points.rows
         self.centres = centres
-        self.homes = centres.nearest(coordinates, 1).ravel()
-        self.findable = np.flatnonzero(~copies).astype(np.int32)
-        penalties = np.where(copies, np.float32("inf"), np.float32(0))
-        self._lists = kernels.ListIndex(coordinates, penalties, self.homes, centres.points)
+        self.findable = findable
+        homes = np.full(len(points.nearby), -1, np.int32)
+        homes[findable] = points.nearby[findable, 0]
+        self.populations = backend.team.total(np.bincount(homes[findable], minlength=len(centres)))
+        self._lists = backend.list_index(points.coordinates, homes, centres.points, as_bytes)
 
-    def candidates(self, coordinates: Floats, probes: Ids, count: int) -> Ids:
-        ids: Ids = self._lists.search(coordinates, probes, count)[0]
+    def candidates(self, queries: Queries, chosen: Ids, probes: Ids, count: int) -> Ids:
+        ids = self._lists.search(queries.coordinates, chosen, probes, count)[0]
+        if queries.own is not None:
+            ids[ids == queries.own[chosen, None]] = -1
         return ids
 
-    def measure(self, queries: Array, chosen: Ids, candidates: Ids, k: int) -> tuple[Ids, Floats]:
-        """The k nearest candidates of queries[chosen], and their squared scaled distances."""
-        nearest: tuple[Ids, Floats] = kernels.rerank(
-            queries, self.rows, self.projection.scale, candidates, chosen, k
-        )
-        return nearest
+    def measure(self, queries: Queries, chosen: Ids, candidates: Ids, k: int) -> tuple[Ids, Floats]:
+        """The k nearest candidates of the chosen queries, and their squared distances."""
+        return self.backend.rerank(queries.rows, chosen, self.rows, candidates, k)
 
-    def search(
-        self, queries: Array, coordinates: Floats, k: int, effort: Effort
-    ) -> tuple[Ids, Floats]:
+    def search(self, queries: Queries, k: int, effort: Effort) -> tuple[Ids, Floats]:
         """Each query's k nearest rows, whatever else is in its batch; -1 if there are too few."""
-        homes = self.homes if queries is self.rows else self.centres.nearest(coordinates, 1).ravel()
-        order = np.argsort(homes, kind="stable").astype(np.int32)
-        ids = np.empty((len(queries), k), np.int32)
-        squared = np.empty((len(queries), k), np.float32)
-        step = max(
-            1, _ENTRIES_PER_BATCH // (effort.probes + effort.candidates + coordinates.shape[1])
-        )
-        for start in range(0, len(order), step):
-            chosen = order[start : start + step]
-            batch = coordinates[chosen]
-            probes = self.centres.nearest(batch, effort.probes)
-            candidates = self.candidates(batch, probes, effort.candidates)
-            ids[chosen], squared[chosen] = self.measure(queries, chosen, candidates, k)
-        # Around an outlier the nearest lists can be nearly empty.
-        short = np.flatnonzero(ids[:, min(k, len(self.findable)) - 1] < 0)
-        if len(short) and effort.probes < len(self.centres):
-            wider = Effort(min(4 * effort.probes, len(self.centres)), effort.candidates)
-            ids[short], squared[short] = self.search(queries[short], coordinates[short], k, wider)
+        team, size = self.backend.team, len(queries.nearby)
+        ids, squared = np.empty((size, k), np.int32), np.empty((size, k), np.float32)
+        homes = queries.nearby[:, 0].astype(np.min_scalar_type(len(self.centres)))
+        # Each member starts at other lists, so that none is asked by all at once.
+        left = np.roll(np.argsort(homes, kind="stable").astype(np.int32), -team.share(size).start)
+        wanted = min(k, int(self.populations.sum()) - (queries.own is not None))
+        for probes in _ever_more(effort.probes, len(self.centres)):
+            entries = team.total(len(left)) * (probes + effort.candidates) // team.size
+            batches = np.array_split(left, 1 + entries // _ENTRIES_PER_BATCH)
+            for done, chosen in enumerate(batches, 1):
+                if probes <= queries.nearby.shape[1]:
+                    lists = np.ascontiguousarray(
+                        np.take(queries.nearby, chosen, axis=0)[:, :probes]
+                    )
+                else:
+                    lists = self.centres.nearest(queries.coordinates, probes, chosen)
+                candidates = self.candidates(queries, chosen, lists, effort.candidates)
+                ids[chosen], squared[chosen] = self.measure(queries, chosen, candidates, k)
+                progress.reach(done / len(batches))
+            # Around an outlier the nearest lists can be nearly empty.
+            left = np.flatnonzero(ids[:, wanted - 1] < 0).astype(np.int32)
+            if wanted == 0 or team.total(len(left)) == 0:
+                break
         return ids, squared
+
+
+def _ever_more(first: int, most: int) -> list[int]:
+    return [first] if first >= most else [first, *_ever_more(min(4 * first, most), most)]

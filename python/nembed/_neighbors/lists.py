@@ -1,43 +1,71 @@
-"""Points sorted into lists around k-means centres."""
+"""The k-means centres around which points are sorted into lists."""
+
+import math
 
 import numpy as np
 from scipy import sparse
 
-from nembed._native import kernels
+from nembed._backend import Backend, Rows
+from nembed._neighbors.rows import every, sample
 from nembed._types import Floats, Ids
 
 # Rough centres search nearly as well as converged ones.
 _SAMPLES_PER_CENTRE = 24
 _ROUNDS = 4
+# With fewer features the products cost less than their rounding.
+LEAST_FEATURES_FOR_BYTES = 24
+# Bytes tell centres apart while these lie within so many of their own spacings of the middle.
+_WIDEST_FOR_BYTES = 6
 
 
 class Centres:
-    def __init__(self, points: Floats) -> None:
+    """Every member of a team holds them all."""
+
+    def __init__(self, backend: Backend, points: Floats) -> None:
         self.points = points
-        self._index = kernels.ListIndex(
-            points,
-            np.zeros(len(points), np.float32),
+        some = points[:: max(1, len(points) // 16)]
+        middle = np.median(some, axis=0, keepdims=True)
+        self._index = backend.alone.list_index(
+            backend.rows(points),
             np.zeros(len(points), np.int32),
-            np.median(points[:: max(1, len(points) // 32)], axis=0, keepdims=True),
+            middle,
+            points.shape[1] >= LEAST_FEATURES_FOR_BYTES and _are_compact(backend, points, middle),
         )
 
     def __len__(self) -> int:
         return len(self.points)
 
-    def nearest(self, queries: Floats, count: int) -> Ids:
-        ids: Ids = self._index.search(queries, np.zeros((len(queries), 1), np.int32), count)[0]
-        return ids
+    def nearest(self, queries: Rows, count: int, chosen: Ids | None = None) -> Ids:
+        chosen = every(queries) if chosen is None else chosen
+        return self._index.search(queries, chosen, np.zeros((len(chosen), 1), np.int32), count)[0]
 
 
-def k_means(points: Floats, count: int, rng: np.random.Generator) -> Centres:
-    size = min(len(points), _SAMPLES_PER_CENTRE * count)
-    sample = points[rng.choice(len(points), size, replace=False)]
-    centres = Centres(sample[:count])
-    for _ in range(_ROUNDS):
-        homes = centres.nearest(sample, 1)[:, 0]
+def _are_compact(backend: Backend, points: Floats, middle: Floats) -> bool:
+    rows = backend.rows(points)
+    chosen = every(rows)[:: max(1, len(points) // 16)].copy()
+    others = np.tile(every(rows), (len(chosen), 1))
+    spacings = backend.alone.rerank(rows, chosen, rows, others, 2)[1][:, 1]
+    radii = np.square(points[chosen] - middle).sum(axis=1)
+    return len(points) > 1 and bool(np.mean(radii > _WIDEST_FOR_BYTES**2 * spacings) < 0.1)
+
+
+def k_means(backend: Backend, points: Rows, count: int, rng: np.random.Generator) -> Centres:
+    """Centres near one another get numbers near one another, which keeps a search in the cache."""
+    some = rng.permutation(sample(backend.team, points, _SAMPLES_PER_CENTRE * count, rng))
+    centres = _refined(backend, some, count)
+    regions = Centres(backend, _refined(backend.alone, centres, math.isqrt(len(centres))))
+    order = np.argsort(regions.nearest(backend.rows(centres), 1).ravel(), kind="stable")
+    return Centres(backend, centres[order])
+
+
+def _refined(backend: Backend, points: Floats, count: int) -> Floats:
+    centres, size = points[:count], len(points)
+    own = backend.rows(points[backend.team.share(size)])
+    for _ in range(_ROUNDS if count > 1 else 1):
+        homes = backend.team.joined(Centres(backend, centres).nearest(own, 1)[:, 0])
         members = sparse.csc_array(
             (np.ones(size, np.float32), homes, np.arange(size + 1)), shape=(len(centres), size)
         )
         sizes = np.bincount(homes, minlength=len(centres)).astype(np.float32)
-        centres = Centres((members @ sample)[sizes > 0] / sizes[sizes > 0, None])
+        centres = (members @ points)[sizes > 0] / sizes[sizes > 0, None]
     return centres

@@ -5,53 +5,52 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import linalg
 
-from nembed._native import kernels
+from nembed._backend import CPU, Backend, Rows
+from nembed._neighbors.rows import sample
 from nembed._threads import serial_blas
-from nembed._types import Array, Floats
+from nembed._types import Array, Floats, on_host
 
 # The axes only guide the search, so a sample and a few rounds of subspace iteration suffice.
-_SAMPLE_SIZE = 3072
+_SAMPLE_SIZES = (512, 3072)
+_SAMPLE_ENTRIES = 1 << 24
 _ROUNDS = 2
 
 
 @dataclass(frozen=True)
 class Projection:
-    scale: float
     centre: Floats
-    axes: Floats | None  # orthonormal rows; None keeps every feature
+    axes: Floats  # orthonormal rows
 
-    def __call__(self, rows: Array) -> Floats:
-        coordinates: Floats
-        if self.axes is None:
-            coordinates = np.multiply(rows, np.float32(self.scale), dtype=np.float32)
-            coordinates -= self.centre
-        else:
-            coordinates = kernels.project(rows, self.scale, self.centre, self.axes)[0]
-        return coordinates
+    def __call__(self, backend: Backend, rows: Rows) -> tuple[Array, Array]:
+        """The rows' coordinates, and their whole squared distances from the centre."""
+        return backend.project(rows, self.centre, self.axes)
 
 
 def principal_projection(
-    rows: Array, scale: float, count: int, rng: np.random.Generator
+    backend: Backend, rows: Rows, count: int, rng: np.random.Generator
 ) -> Projection:
     """At most `count` axes, the one of greatest variance first."""
-    chosen = np.sort(rng.choice(len(rows), min(len(rows), _SAMPLE_SIZE), replace=False))
-    sample = np.multiply(rows[chosen], np.float32(scale), dtype=np.float32)
-    centre = sample.mean(axis=0, dtype=np.float64).astype(np.float32)
-    sample -= centre
-    sample /= kernels.largest_magnitude(sample) or 1
-    columns = np.ascontiguousarray(sample.T)
+    features = rows.shape[1]
+    some = sample(
+        backend.team, rows, int(np.clip(_SAMPLE_ENTRIES // features, *_SAMPLE_SIZES)), rng
+    )
+    centre = some.mean(axis=0, dtype=np.float64).astype(np.float32)
+    some -= centre
+    some /= CPU.largest_magnitude(some) or 1
+    columns = np.ascontiguousarray(some.T)
 
-    axes = rng.standard_normal((min(count, rows.shape[1]), rows.shape[1]), np.float32)
+    def products(left: Floats, right: Floats) -> Floats:
+        """right @ left.T, with the same bits at any thread count."""
+        origin = np.zeros(left.shape[1], np.float32)
+        return np.ascontiguousarray(
+            on_host(backend.project(backend.rows(left), origin, right)[0]).T
+        )
+
+    axes = rng.standard_normal((min(count, features), features), np.float32)
     with serial_blas():
         for _ in range(_ROUNDS):
-            image = _products(columns, np.ascontiguousarray(_products(sample, axes).T))
-            axes = np.ascontiguousarray(linalg.qr(image, mode="economic")[0].T)
-        scores = np.ascontiguousarray(_products(sample, axes).T)
-        rotation = np.linalg.eigh(_products(scores, scores).astype(np.float64))[1][:, ::-1]
-        return Projection(scale, centre, np.ascontiguousarray(rotation.T @ axes, np.float32))
-
-
-def _products(left: Floats, right: Floats) -> Floats:
-    """left @ right.T, with the same bits at any thread count."""
-    products: Floats = kernels.project(left, 1.0, np.zeros(left.shape[1], np.float32), right)[0]
-    return products
+            image = products(columns, products(some, axes))
+            axes = np.ascontiguousarray(linalg.qr(image.T, mode="economic")[0].T)
+        scores = products(some, axes)
+        rotation = np.linalg.eigh(products(scores, scores).astype(np.float64))[1][:, ::-1]
+        return Projection(centre, np.ascontiguousarray(rotation.T @ axes, np.float32))

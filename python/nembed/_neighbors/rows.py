@@ -1,87 +1,83 @@
-"""Turns data into the contiguous float32 or uint8 rows that the kernels read."""
+"""How the kernels read the user's data: in place, as rows whose distances are Euclidean."""
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from scipy import sparse
 
-from nembed._native import kernels
-from nembed._types import Array, Doubles
-from nembed._validation import require_finite, row_blocks
+from nembed._backend import Backend, Rows
+from nembed._team import Team
+from nembed._types import Array, Doubles, Floats, Ids, is_on_gpu, on_host
+from nembed._validation import require_finite
 
 FAST_METRICS = ("euclidean", "cosine", "correlation")
+READABLE_TYPES = tuple(map(np.dtype, ("u1", "i1", "u2", "i2", "i4", "i8", "f2", "f4", "f8")))
 
 # With the largest entry near 2^32, squared distances stay finite for new rows up to 2^52, and
 # differences 1e-28 times the largest still count.
 _LARGEST_EXPONENT = 32
-_FARTHEST_EXPONENT = 52
 
 
 @dataclass(frozen=True)
 class Encoding:
-    """Rows whose Euclidean distances have the order of the metric's."""
+    """As in include/nembed/rows.hpp."""
 
     metric: str
-    origin: Doubles | None  # subtracted before the digits beyond float32's are lost
-    factor: float  # applied before the range beyond float32's is lost
+    factor: float = 1.0
+    origin: Doubles | None = None  # subtracted before the digits beyond float32's are lost
 
     @classmethod
-    def suited_to(cls, X: Array, metric: str) -> "Encoding":
-        if metric != "euclidean" or X.dtype.itemsize <= 2 or X.dtype.str[1:] == "f4":
-            return cls(metric, None, 1.0)
-        largest = max(abs(float(X.min())), abs(float(X.max())))
+    def suited_to(cls, backend: Backend, X: Any, metric: str) -> "Encoding":
+        """Also refuses data that is not finite."""
+        is_sparse = sparse.issparse(X)
+        largest = backend.largest_magnitude(X.data if is_sparse else X)
         if not math.isfinite(largest):
             require_finite(X, "X")
-        factor = power_of_two_scale(largest, limit=1000)
-        sample = X[:: max(1, len(X) // 256)].astype(np.float64, order="C")
-        return cls(metric, np.median(sample * factor, axis=0), factor)
+        if metric != "euclidean":
+            return cls(metric)
+        exponent = math.frexp(backend.team.joined(np.array([largest])).max())[1]
+        factor = 2.0 ** min(_LARGEST_EXPONENT - exponent, 1000)
+        if is_sparse or X.dtype.itemsize <= 2 or X.dtype == np.float32:
+            return cls(metric, factor)
+        some = on_host(X[:: max(1, len(X) * backend.team.size // 256)]).astype(np.float64)
+        return cls(metric, factor, np.median(backend.team.joined(some * factor), axis=0))
 
-    def encode(self, X: Array) -> Array:
-        if self.metric == "euclidean" and self.origin is None:
-            dtype = np.uint8 if X.dtype in (np.uint8, np.bool_) else np.float32
-            with np.errstate(over="ignore"):
-                return np.require(X, dtype, ["C_CONTIGUOUS", "ALIGNED", "ENSUREARRAY"])
-        rows = np.empty(X.shape, np.float32)
-        with np.errstate(over="ignore", invalid="ignore"):
-            for block in row_blocks(*X.shape):
-                rows[block] = self._encode_block(X[block].astype(np.float64, order="C"))
-        return rows
+    def rows(self, backend: Backend, X: Any) -> Rows:
+        X = X.toarray() if self.origin is not None and sparse.issparse(X) else X
+        return backend.rows(readable(X), self.metric, self.factor, self.origin)
 
-    def _encode_block(self, block: Doubles) -> Doubles:
-        if self.origin is not None:
-            block *= self.factor
-            block -= self.origin
-            return block
-        largest = np.abs(block).max(axis=1, keepdims=True)
-        block /= np.where(largest > 0, largest, 1)
-        if self.metric == "correlation":
-            block -= block.mean(axis=1, keepdims=True)
-        lengths = np.sqrt(np.einsum("ij,ij->i", block, block))[:, None]
-        block /= np.where(lengths > 0, lengths, 1)
-        return block
-
-    def decode(self, rows: Array) -> Array:
-        return rows if self.origin is None else (rows + self.origin) / self.factor
-
-    def distances(self, squared: Array, scale: float) -> Doubles:
-        """The metric's distances, from squared ones between rows times `scale`."""
-        lengths: Doubles = np.sqrt(squared, dtype=np.float64)
-        lengths /= scale
-        return lengths / self.factor if self.metric == "euclidean" else lengths**2 / 2
+    def distances(self, squared: Floats) -> Doubles:
+        """The metric's distances, from squared ones between the rows as read."""
+        if self.metric == "euclidean":
+            return np.divide(np.sqrt(squared), self.factor, dtype=np.float64)
+        return np.divide(squared, 2, dtype=np.float64)
 
 
-def largest_magnitude(rows: Array) -> float:
-    return 255.0 if rows.dtype == np.uint8 else float(kernels.largest_magnitude(rows))
+def readable(X: Any) -> Any:
+    """X itself wherever the kernels can read it."""
+    dtype = np.dtype(np.uint8) if X.dtype == np.bool_ else X.dtype.newbyteorder("=")
+    dtype = dtype if dtype in READABLE_TYPES else np.dtype(np.float64)
+    if sparse.issparse(X):
+        return X.astype(dtype, copy=False)
+    if is_on_gpu(X):
+        return X.astype(dtype, order="C", copy=False)
+    X = X.view(np.uint8) if X.dtype == np.bool_ else X
+    return np.require(X, dtype, ["C_CONTIGUOUS", "ALIGNED", "ENSUREARRAY"])
 
 
-def within_range(rows: Array, scale: float) -> Array:
-    """Pulls in new rows so far out that their squared distances would overflow."""
-    limit = min(2.0**_FARTHEST_EXPONENT / scale, float(np.finfo(np.float32).max))
-    return (
-        rows if largest_magnitude(rows) <= limit else np.clip(rows, -limit, limit, dtype=np.float32)
-    )
+def own_sample(team: Team, among: Array, count: int, rng: np.random.Generator) -> Ids:
+    """This member's part of a sample of all members' `among`, in rising order."""
+    span, size = team.span(len(among)), team.total(len(among))
+    chosen = np.sort(rng.choice(size, min(size, count), replace=False))
+    own: Ids = among[chosen[(chosen >= span.start) & (chosen < span.stop)] - span.start]
+    return own
 
 
-def power_of_two_scale(largest: float, limit: int = 126) -> float:
-    """A factor that changes no digit and brings `largest` to where float32 has most room."""
-    return 2.0 ** min(max(_LARGEST_EXPONENT - math.frexp(largest)[1], -limit), limit)
+def sample(team: Team, rows: Rows, count: int, rng: np.random.Generator) -> Floats:
+    return team.joined(rows.take(own_sample(team, every(rows), count, rng)))
+
+
+def every(rows: Rows) -> Ids:
+    return np.arange(rows.shape[0], dtype=np.int32)

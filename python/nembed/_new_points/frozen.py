@@ -9,12 +9,14 @@ import numpy as np
 from scipy import sparse
 from scipy.spatial import KDTree
 
+from nembed import _progress as progress
+from nembed._backend import Backend
 from nembed._caches import PicklesFieldsOnly
 from nembed._neighbors.found import Neighbors
 from nembed._objectives.fixed_map import FixedMap, Repeller
 from nembed._objectives.scene import Objective
 from nembed._source import Source
-from nembed._types import Floats
+from nembed._types import Array, Floats
 
 # Bounds the memory of a batch of new rows; large batches share more of the search and the field.
 _ENTRIES_PER_BATCH = 1 << 24
@@ -30,19 +32,31 @@ class FrozenMap(PicklesFieldsOnly):
     total_weight: float
 
     @cached_property
-    def repellers(self) -> list[Repeller]:
-        if self.objective.repulsion == 0:
-            return []
-        return self.objective.repellers(FixedMap(self.points.astype(np.float64), self.total_weight))
+    def _fields(self) -> dict[str, tuple[Array, list[Repeller]]]:
+        return {}
+
+    def on(self, backend: Backend) -> tuple[Array, list[Repeller]]:
+        """The points and their fields, on the device."""
+        if backend.device not in self._fields:
+            fixed = FixedMap(backend, self.points.astype(np.float64), self.total_weight)
+            repellers = self.objective.repellers(fixed) if self.objective.repulsion else []
+            self._fields[backend.device] = backend.to_device(self.points), repellers
+        return self._fields[backend.device]
 
     @cached_property
     def tree(self) -> KDTree:
         return KDTree(self.points, balanced_tree=False)
 
-    def neighbors_in_batches(self, X: Any, k: int) -> Iterator[tuple[slice, Neighbors]]:
-        stays_sparse = sparse.issparse(X) and self.source.originals is None
+    def neighbors_in_batches(
+        self, backend: Backend, X: Any, k: int
+    ) -> Iterator[tuple[slice, Neighbors]]:
+        stays_sparse = sparse.issparse(X) and sparse.issparse(
+            getattr(self.source.search, "rows", X)
+        )
         width = (0 if stays_sparse else X.shape[1]) + 8 * k + 4 * (self.points.shape[1] + 8) ** 2
         step = max(1, _ENTRIES_PER_BATCH // width)
         for start in range(0, X.shape[0], step):
             batch = slice(start, start + step)
-            yield batch, self.source.neighbors_of(X[batch], k, start)
+            with progress.part("placing", start / X.shape[0], min(1, batch.stop / X.shape[0])):
+                found = self.source.neighbors_of(backend, X[batch], k, start)
+            yield batch, found

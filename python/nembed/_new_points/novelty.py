@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from nembed._backend import Backend
 from nembed._neighbors.found import NEIGHBORS_FOR_SPACING, Neighbors
 from nembed._new_points.frozen import FrozenMap
 from nembed._types import Doubles
@@ -12,13 +13,13 @@ from nembed._types import Doubles
 _GREATEST = 1e12
 
 
-def novelty(frozen: FrozenMap, X: Any) -> Doubles:
+def novelty(backend: Backend, frozen: FrozenMap, X: Any) -> Doubles:
     """A row's mean distance to its nearest training rows, over theirs to their own."""
     frozen.source.require_weighting("novelty")
     spacings = frozen.source.spacings
     assert spacings is not None
     scores = np.empty(X.shape[0])
-    for batch, found in frozen.neighbors_in_batches(X, NEIGHBORS_FOR_SPACING):
+    for batch, found in frozen.neighbors_in_batches(backend, X, NEIGHBORS_FOR_SPACING):
         own = found.mean_distance(NEIGHBORS_FOR_SPACING)
         theirs = Neighbors(found.ids, spacings[found.ids]).mean_distance(NEIGHBORS_FOR_SPACING)
         scores[batch] = own / np.maximum(theirs, own / _GREATEST + np.finfo(float).tiny)

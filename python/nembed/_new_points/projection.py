@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from nembed._native import kernels
+from nembed._backend import Backend
 from nembed._new_points.frozen import FrozenMap
 from nembed._types import Floats
 
@@ -14,21 +14,18 @@ _SAME_ROW = 1e-4
 _LEAST_WEIGHT = 0.1
 
 
-def project(frozen: FrozenMap, X: Any) -> Floats:
+def project(backend: Backend, frozen: FrozenMap, X: Any) -> Floats:
     weighting = frozen.source.require_weighting("transform")
     least_weight = _LEAST_WEIGHT * frozen.total_weight / len(frozen.points)
     places = np.empty((X.shape[0], frozen.points.shape[1]), np.float32)
-    for batch, found in frozen.neighbors_in_batches(X, weighting.n_neighbors):
+    for batch, found in frozen.neighbors_in_batches(backend, X, weighting.n_neighbors):
         second = found.distances[:, min(1, found.ids.shape[1] - 1)]
         is_new = found.distances[:, 0] > _SAME_ROW * np.where(second < np.inf, second, 0)
         places[batch] = frozen.points[found.ids[:, 0]]
         if is_new.any():
-            weights = weighting.at_least(least_weight, found.distances[is_new])
-            places[batch][is_new] = kernels.place(
-                frozen.points,
-                found.ids[is_new],
-                weights,
-                frozen.objective.logarithmic,
-                frozen.repellers,
+            weights = weighting.at_least(backend, least_weight, found.distances[is_new])
+            points, repellers = frozen.on(backend)
+            places[batch][is_new] = backend.place(
+                points, found.ids[is_new], weights, frozen.objective.logarithmic, repellers
             )
     return places

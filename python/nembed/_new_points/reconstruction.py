@@ -31,7 +31,9 @@ def reconstruct(frozen: FrozenMap, Z: Array) -> Array:
     search = frozen.source.require_data("inverse_transform")
     features = search.rows.shape[1]
     k = min(NEIGHBORS, len(frozen.points))
-    result = np.empty((len(Z), features), np.promote_types(search.data(slice(1)).dtype, np.float32))
+    result = np.empty(
+        (len(Z), features), np.promote_types(search.data(np.zeros(1, int)).dtype, np.float32)
+    )
     for block in row_blocks(len(Z), k * max(features, k)):
         distances, ids = frozen.tree.query(
             Z[block], range(1, k + 1), workers=kernels.thread_count() if len(Z) > 1000 else 1

@@ -9,7 +9,8 @@ from scipy.spatial import KDTree
 from nembed._objectives.fixed_map import FixedMap, Repeller
 from nembed._objectives.scene import Scene
 from nembed._objectives.terms import Term
-from nembed._types import Array, Doubles
+from nembed._types import Array, Doubles, is_on_gpu
+from nembed._validation import row_blocks
 
 # Below this, a point's sum over the others drowns in the error of its own term, and is made anew.
 _ISOLATED = 0.2
@@ -37,7 +38,10 @@ class Sne:
         from_others = scene.method.field(backend, points, shares).evaluate()[1]
         gradient = shares[:, None] * force + masses[:, None] * from_others
         value = float((masses * np.log(partitions)).sum(dtype=np.float64))
-        push = Term(value, ((-2, gradient),)) + _isolated(points, masses, np.flatnonzero(~crowded))
+        isolated = _isolated_by_all_pairs if is_on_gpu(points) else _isolated
+        push = Term(value, ((-2, gradient),))
+        if len(chosen := np.flatnonzero(~crowded)) and len(points) > 1:
+            push += isolated(points, masses, chosen)
         return scene.pull(points, self.logarithmic) + self.repulsion * push
 
     def repellers(self, fixed: FixedMap) -> list[Repeller]:
@@ -52,8 +56,6 @@ class Sne:
 
 def _isolated(points: Array, masses: Array, chosen: Array) -> Term:
     """Σ log Zₙ over the chosen points, pair by pair and relative to the largest term."""
-    if len(chosen) == 0 or len(points) == 1:
-        return Term(0)
     at: Doubles = points.astype(np.float64)
     tree = KDTree(at, balanced_tree=False, compact_nodes=False)
     nearest = np.asarray(tree.query(at[chosen], 2)[0])[:, 1]
@@ -74,3 +76,20 @@ def _isolated(points: Array, masses: Array, chosen: Array) -> Term:
     np.add.at(gradient, chosen[owner], forces.astype(np.float32))
     np.subtract.at(gradient, other, forces.astype(np.float32))
     return Term(float(np.sum(np.log(partitions) - nearest**2)), ((-2, gradient),))
+
+
+def _isolated_by_all_pairs(points: Array, masses: Array, chosen: Array) -> Term:
+    """The same in array operations alone, which a GPU can run."""
+    value, gradient = 0.0, np.zeros_like(points)
+    for block in row_blocks(len(chosen), len(points)):
+        stretch = points[chosen[block], None] - points
+        squared = (stretch * stretch).sum(axis=2)
+        squared[np.cumsum(np.ones_like(chosen[block])) - 1, chosen[block]] = np.inf
+        nearest = squared.min(axis=1, keepdims=True)
+        terms = masses * np.exp(nearest - squared)
+        partitions = terms.sum(axis=1, keepdims=True)
+        forces = (terms / partitions)[:, :, None] * stretch
+        gradient[chosen[block]] += forces.sum(axis=1)
+        gradient -= forces.sum(axis=0)
+        value += float((np.log(partitions) - nearest).sum(dtype=np.float64))
+    return Term(value, ((-2, gradient),))

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nembed._backend import CPU, Field
-from nembed._types import Doubles
+from nembed._backend import CPU, Backend, Field
+from nembed._types import Doubles, on_host
 from nembed.nbody._accuracy import method_at
-from nembed.nbody._lattice import Lattice, bounds
+from nembed.nbody._lattice import Lattice
 from nembed.nbody._pairwise import Exact
 
 # Small enough that the minima of the interpolated energy are those of the exact one.
@@ -33,6 +33,7 @@ class Repeller(NamedTuple):
 
 @dataclass(frozen=True)
 class FixedMap:
+    backend: Backend
     points: Doubles
     total_weight: float
 
@@ -48,23 +49,26 @@ class FixedMap:
         self, coefficient: float, width: float = 1, weights: Doubles | None = None
     ) -> Repeller:
         method = method_at("exact" if self._is_small else "grid", _GAUSSIAN_ERROR, self.dimension)
-        field = method.field(CPU, self.points / width, weights)
+        charges = None if weights is None else self.backend.to_device(weights)
+        field = method.field(self.backend, self.backend.to_device(self.points / width), charges)
         return Repeller(field, coefficient, width, 0, [0] * self.dimension)
 
     def cauchy(self, coefficient: float) -> Repeller:
+        points = self.backend.to_device(self.points)
         if self._is_small:
-            return Repeller(
-                Exact("cauchy").field(CPU, self.points), coefficient, 1, 0, [0] * self.dimension
-            )
-        low, high = bounds(self.points)
+            exact = Exact("cauchy").field(self.backend, points)
+            return Repeller(exact, coefficient, 1, 0, [0] * self.dimension)
+        low, high = CPU.bounds(self.points)
         low, high = low - _LATTICE_MARGIN, high + _LATTICE_MARGIN
         lattice = Lattice.within(_CAUCHY_ERROR, self.dimension, Exact("cauchy"))
         lattice.spacing = max(
             lattice.spacing, float((high - low).prod() / _MOST_NODES) ** (1 / self.dimension)
         )
-        field = lattice.covering(CPU, self.points, None, low, high)
+        field = lattice.covering(self.backend, points, None, low, high)
         return Repeller(field.inner, coefficient, 1, 0, field.origin.tolist())
 
     def at_points(self, repeller: Repeller) -> Doubles:
         """The repeller's S at the map's own points."""
-        return repeller.field.evaluate((self.points - repeller.origin) / repeller.width)[0]
+        targets = self.backend.to_device((self.points - repeller.origin) / repeller.width)
+        sums: Doubles = on_host(repeller.field.evaluate(targets)[0])
+        return sums

@@ -11,6 +11,8 @@ from nembed._types import Array
 class Direction(Protocol):
     # Whether a step of 1 is the natural first try.
     is_scaled: bool
+    # The attributes that change from step to step, for a checkpoint.
+    remembered: tuple[str, ...]
 
     def propose(self, at: Evaluation) -> Array: ...
 
@@ -25,6 +27,7 @@ class Steepest:
     """P = −B⁻¹G: gradient descent, or the spectral direction."""
 
     is_scaled = False
+    remembered: tuple[str, ...] = ()
 
     def __init__(self, backend: Backend, preconditioner: Preconditioner) -> None:
         self._backend = backend
@@ -44,6 +47,7 @@ class ConjugateGradient:
     """Polak and Ribière's, preconditioned, and restarted where it would lead uphill."""
 
     is_scaled = False
+    remembered: tuple[str, ...] = ("_last", "_has_stepped")
 
     def __init__(self, backend: Backend, preconditioner: Preconditioner) -> None:
         self._backend = backend

@@ -15,6 +15,7 @@ class Lbfgs:
     """The two-loop recursion on inner products, so that each loop is two passes over memory."""
 
     is_scaled = True
+    remembered: tuple[str, ...] = ("_steps", "_changes", "_products", "_scale")
 
     def __init__(self, backend: Backend, preconditioner: Preconditioner) -> None:
         self._backend = backend

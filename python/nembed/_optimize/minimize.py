@@ -1,11 +1,9 @@
 """The loop that every optimiser runs in."""
 
 import math
-from collections import deque
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
 
-from nembed._backend import reusing_memory
 from nembed._optimize.directions import Direction
 from nembed._optimize.problem import Evaluation, Function
 from nembed._optimize.schedule import Accuracy
@@ -16,52 +14,79 @@ from nembed._types import Array
 _WINDOW = 5
 
 
-@dataclass(frozen=True)
-class Result:
-    points: Array
-    iterations: int
-    reason: str  # "converged", "max_iter", "no_descent" or "callback"
+class Step(NamedTuple):
+    end: Evaluation
+    accuracy: float
+    length: float
 
 
-@reusing_memory()
-def minimize(
-    function_at: Callable[[float], Function],
-    points: Array,
-    direction: Direction,
-    step_rule: StepRule,
-    accuracy: Accuracy,
-    max_iter: int,
-    tol: float,
-    observe: Callable[[Evaluation, float, float], str | None],
-) -> Result:
-    """`observe` gets each iteration's end, accuracy and step, and may return a reason to stop."""
-    function = function_at(accuracy.value)
-    at = function(points)
-    changes: deque[float] = deque(maxlen=_WINDOW)
-    iterations = 0
-    while iterations < max_iter:
-        taken = step_rule.take(function, at, direction.propose(at), direction.is_scaled)
-        if taken is None:
-            # A rough gradient is the likelier fault; a stale memory is the next.
-            changed = accuracy.tighten()
-            if not changed and not direction.forget():
-                return Result(at.points, iterations, "no_descent")
-        else:
+class Descent:
+    """A minimisation that can be put down after any step, and taken up again to the same bits."""
+
+    remembered = ("points", "iterations", "reason", "_changes")
+
+    def __init__(
+        self,
+        function_at: Callable[[float], Function],
+        points: Array,
+        direction: Direction,
+        step_rule: StepRule,
+        accuracy: Accuracy,
+        tol: float,
+    ) -> None:
+        self.points = points
+        self.iterations = 0
+        self.reason: str | None = None  # "converged" or "no_descent", once it can go no further
+        self._changes: list[float] = []
+        self._function_at = function_at
+        self._direction = direction
+        self._step_rule = step_rule
+        self._accuracy = accuracy
+        self._tol = tol
+
+    def steps(self, max_iter: int) -> Iterator[Step]:
+        direction, accuracy = self._direction, self._accuracy
+        level = None
+        while self.reason is None and self.iterations < max_iter:
+            if level != accuracy.value:
+                # Another accuracy is another function: values must not be compared across the two.
+                function = self._function_at(level := accuracy.value)
+                at = function(self.points)
+            taken = self._step_rule.take(function, at, direction.propose(at), direction.is_scaled)
+            if taken is None:
+                # A rough gradient is the likelier fault; a stale memory is the next.
+                if accuracy.tighten():
+                    self._changes = []
+                elif not direction.forget():
+                    self.reason = "no_descent"
+                continue
             before, (at, length) = at, taken
             if not math.isfinite(at.value):
                 raise FloatingPointError("The objective overflowed. Lower step or repulsion.")
             direction.learn(before, at)
-            iterations += 1
-            if reason := observe(at, accuracy.value, length):
-                return Result(at.points, iterations, reason)
-            changes.append(abs(before.value - at.value))
-            settled = len(changes) == _WINDOW and sum(changes) < _WINDOW * tol * abs(at.value)
-            if settled and accuracy.value == accuracy.final:
-                return Result(at.points, iterations, "converged")
-            changed = accuracy.advance()
-        if changed:
-            # Another accuracy is another function: values must not be compared across the two.
-            function = function_at(accuracy.value)
-            at = function(at.points)
-            changes.clear()
-    return Result(at.points, iterations, "max_iter")
+            self._note(before, at)
+            yield Step(at, level, length)
+
+    def state(self) -> list[dict[str, Any]]:
+        return [{name: getattr(part, name) for name in part.remembered} for part in self._parts()]
+
+    def restore(self, state: list[dict[str, Any]]) -> None:
+        for part, values in zip(self._parts(), state, strict=True):
+            vars(part).update({name: values[name] for name in part.remembered})
+
+    def _parts(self) -> list[Any]:
+        return [self, self._direction, self._step_rule, self._accuracy]
+
+    def _note(self, before: Evaluation, after: Evaluation) -> None:
+        self.points = after.points
+        self.iterations += 1
+        self._changes = [*self._changes, abs(before.value - after.value)][-_WINDOW:]
+        little = sum(self._changes) < _WINDOW * self._tol * abs(after.value)
+        if (
+            little
+            and len(self._changes) == _WINDOW
+            and self._accuracy.value == self._accuracy.final
+        ):
+            self.reason = "converged"
+        elif self._accuracy.advance():
+            self._changes = []

@@ -38,6 +38,8 @@ class Schedule:
 class Accuracy:
     """A fit's place in its schedule. `settle` turns a scheduled number into a usable one."""
 
+    remembered = ("value", "_iteration")
+
     def __init__(self, wanted: Schedule | float, settle: Callable[[float], float]) -> None:
         self._wanted = wanted
         self._settle = settle

@@ -3,10 +3,11 @@
 import numpy as np
 from scipy import sparse
 
-from nembed._backend import Backend, dot
-from nembed._graph import Graph, symmetric_factor, total_weight
+from nembed._backend import CPU, Backend, dot
+from nembed._graph import Graph, total_weight
 from nembed._optimize.preconditioners import Preconditioner
 from nembed._optimize.problem import Evaluation
+from nembed._sparse import symmetric_factor
 from nembed._threads import serial_blas
 from nembed._types import Array
 
@@ -19,7 +20,8 @@ _CG_STEPS = 10
 
 
 def spectral_preconditioner(graph: Graph) -> Preconditioner:
-    return CachedFactor(graph) if graph.size <= _MOST_POINTS_TO_FACTOR else IterativeSolve(graph)
+    can_factor = graph.size <= _MOST_POINTS_TO_FACTOR and graph.backend is CPU
+    return CachedFactor(graph) if can_factor else IterativeSolve(graph)
 
 
 class CachedFactor:
@@ -42,7 +44,7 @@ class IterativeSolve:
         self._backend: Backend = graph.backend
         thinned = graph.strongest(_STRONGEST_EDGES)
         self._laplacian = thinned.attraction
-        self._damping = _DAMPING * 4 * total_weight(thinned.matrix) / graph.size
+        self._damping = _DAMPING * 4 * total_weight(thinned.matrix, graph.backend.team) / graph.size
         self._diagonal: Array | None = None
 
     def solve(self, vector: Array, at: Evaluation) -> Array:
@@ -54,7 +56,7 @@ class IterativeSolve:
         search = backend.divide_rows(residual, diagonal)
         size = dot(backend, residual, search)
         lengths, searches = [0.0], [search]
-        for _ in range(_CG_STEPS):
+        for step in range(1, _CG_STEPS + 1):
             energy, image, _ = self._laplacian.evaluate(search, False)
             curvature = 2 * energy + self._damping * dot(backend, search, search)
             if not (size > 0 and curvature > 0):
@@ -62,6 +64,8 @@ class IterativeSolve:
             length = size / curvature
             lengths.append(length)
             searches.append(search)
+            if step == _CG_STEPS:
+                break
             residual = backend.combine(
                 [1, -length, -length * self._damping], [residual, image, search]
             )

@@ -14,6 +14,8 @@ _MOST_TRIALS = 20
 
 
 class StepRule(Protocol):
+    remembered: tuple[str, ...]
+
     def take(
         self, function: Function, at: Evaluation, direction: Array, is_scaled: bool
     ) -> tuple[Evaluation, float] | None:
@@ -22,6 +24,8 @@ class StepRule(Protocol):
 
 class FixedStep:
     """X + η₀ P, whatever the function does there."""
+
+    remembered: tuple[str, ...] = ()
 
     def __init__(self, backend: Backend, length: float) -> None:
         self._backend = backend
@@ -36,6 +40,8 @@ class FixedStep:
 
 class LineSearch:
     """Backtracks to a sufficient decrease, by the minimum of a parabola."""
+
+    remembered: tuple[str, ...] = ("_first_try",)
 
     def __init__(self, backend: Backend) -> None:
         self._backend = backend

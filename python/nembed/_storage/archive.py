@@ -6,16 +6,16 @@ import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 
 from nembed._files import PathLike, atomic_write
-from nembed._types import Array
-from nembed._validation import require_finite
+from nembed._types import Array, on_host
+from nembed._validation import require_finite, row_blocks
 
 FORMAT_VERSION = 1
-_FORMAT_NAME = "nembed model"
+_MODEL = "nembed model"
 _HEADER = "header.json"
 
 
@@ -23,15 +23,26 @@ class _Unreadable(ValueError):
     """Carries a finished message."""
 
 
-def write_archive(path: PathLike, header: dict[str, Any], arrays: dict[str, Array]) -> None:
-    text = json.dumps({"format": _FORMAT_NAME, "version": FORMAT_VERSION, **header}, indent=1)
+def write_archive(
+    path: PathLike, header: dict[str, Any], arrays: dict[str, Any], kind: str = _MODEL
+) -> None:
+    text = json.dumps({"format": kind, "version": FORMAT_VERSION, **header}, indent=1)
     with atomic_write(path) as file, zipfile.ZipFile(file, "w") as archive:
         archive.writestr(zipfile.ZipInfo(_HEADER), text)
         for name, array in arrays.items():
             with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
-                np.lib.format.write_array(
-                    member, np.asarray(array), version=(1, 0), allow_pickle=False
-                )
+                _write_array(member, array)
+
+
+def _write_array(member: IO[bytes], array: Any) -> None:
+    """By blocks, since the array may lie on a GPU or on other machines."""
+    layout = {"descr": np.lib.format.dtype_to_descr(array.dtype), "fortran_order": False}
+    np.lib.format.write_array_header_1_0(member, layout | {"shape": tuple(array.shape)})
+    if array.shape == ():
+        member.write(array.tobytes())
+        return
+    for block in row_blocks(array.shape[0], math.prod(array.shape[1:])):
+        member.write(on_host(array[block]).tobytes())
 
 
 class Archive:
@@ -64,14 +75,14 @@ class Archive:
 
 
 @contextmanager
-def open_archive(path: PathLike) -> Iterator[Archive]:
+def open_archive(path: PathLike, kind: str = _MODEL) -> Iterator[Archive]:
     """Whatever goes wrong inside the block is reported as damage to the file."""
     with Path(path).open("rb") as file:
         if file.read(2) != b"PK":
-            raise ValueError(f"{path} is not a nembed model file.")
+            raise ValueError(f"{path} is not a {kind} file.")
         try:
             with zipfile.ZipFile(file) as members:
-                yield Archive(members, _checked_header(members, path))
+                yield Archive(members, _checked_header(members, path, kind))
         except (_Unreadable, MemoryError):
             raise
         except Exception as error:
@@ -83,10 +94,10 @@ def open_archive(path: PathLike) -> Iterator[Archive]:
             raise ValueError(f"{path} is damaged or cut off: {cause}.") from error
 
 
-def _checked_header(members: zipfile.ZipFile, path: PathLike) -> dict[str, Any]:
+def _checked_header(members: zipfile.ZipFile, path: PathLike, kind: str) -> dict[str, Any]:
     header = json.loads(members.read(_HEADER)) if _HEADER in members.namelist() else None
-    if not isinstance(header, dict) or header.get("format") != _FORMAT_NAME:
-        raise _Unreadable(f"{path} is not a nembed model file.")
+    if not isinstance(header, dict) or header.get("format") != kind:
+        raise _Unreadable(f"{path} is not a {kind} file.")
     if header["version"] > FORMAT_VERSION:
         raise _Unreadable(
             f"{path} has format version {header['version']}, newer than this nembed's "

@@ -8,7 +8,7 @@ from nembed._backend import CPU
 from nembed._types import Array, Doubles
 from nembed.nbody._choice import LEAST_ERROR, cheapest
 from nembed.nbody._frame import near_origin
-from nembed.nbody._lattice import Lattice, bounds
+from nembed.nbody._lattice import Lattice
 from nembed.nbody._method import gaussian_reach
 from nembed.nbody._methods import usable_methods
 from nembed.nbody._pairwise import Exact
@@ -30,7 +30,7 @@ def cauchy_sums(
     error, last = min(5 * tol, 0.1), None
     while not few and error >= LEAST_ERROR:
         lattice = Lattice.within(error, every.shape[1], _EXACT)
-        if lattice.fits(*bounds(every), len(every)):
+        if lattice.fits(*CPU.bounds(every), len(every)):
             sums = _on_lattice(lattice, every, charges, at)
         else:
             sums = _as_gaussians(error, every, charges, at)
@@ -45,7 +45,7 @@ def cauchy_sums(
 def _on_lattice(
     lattice: Lattice, every: Doubles, charges: Doubles, at: slice
 ) -> tuple[Array, Array]:
-    sources, targets, box = every[: len(charges)], every[at], bounds(every)
+    sources, targets, box = every[: len(charges)], every[at], CPU.bounds(every)
     value, *moments = (
         lattice.covering(CPU, sources, charges * factor, *box).evaluate(targets)[0]
         for factor in [1, *sources.T]

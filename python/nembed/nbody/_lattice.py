@@ -25,9 +25,12 @@ class ShiftedField:
     inner: Field
     origin: Array
     sources: Array  # relative to the origin
+    backend: Backend
 
     def evaluate(self, targets: Array | None = None) -> tuple[Array, Array]:
-        return self.inner.evaluate(self.sources if targets is None else targets - self.origin)
+        return self.inner.evaluate(
+            self.sources if targets is None else self.backend.shifted(targets, self.origin)
+        )
 
 
 class Lattice:
@@ -45,8 +48,8 @@ class Lattice:
         return cls(order, spacing_for(error, dimension, order, "cauchy"), fallback)
 
     def field(self, backend: Backend, points: Array, weights: Array | None = None) -> Field:
-        low, high = bounds(points)
-        if not self.fits(low, high, len(points)):
+        low, high = backend.bounds(points)
+        if not self.fits(low, high, backend.team.total(len(points))):
             return self._fallback.field(backend, points, weights)
         return self.covering(backend, points, weights, low, high)
 
@@ -61,52 +64,40 @@ class Lattice:
         origin = (np.floor(low / self.spacing) - 1) * self.spacing
         needed = (high - origin)[::-1] / self.spacing + self.order + 1
         shape = [_SIZE_STEP * math.ceil(nodes / _SIZE_STEP) for nodes in needed]
-        shifted = np.empty_like(points)
-        for axis, start in enumerate(origin.astype(points.dtype)):
-            np.subtract(points[:, axis], start, out=shifted[:, axis])
-        potential = self._convolved(
-            backend.spread(shifted, weights, self.order, self.spacing, shape)
-        )
-        return ShiftedField(
-            backend.lattice_field(potential, self.order, self.spacing),
-            origin.astype(points.dtype),
-            shifted,
-        )
+        shifted = backend.shifted(points, origin)
+        charges = backend.spread(shifted, weights, self.order, self.spacing, shape)
+        field = backend.lattice_field(self._convolved(backend, charges), self.order, self.spacing)
+        return ShiftedField(field, origin.astype(points.dtype), shifted, backend)
 
-    def _convolved(self, charges: Array) -> Array:
+    def _convolved(self, backend: Backend, charges: Array) -> Array:
         """Pads and crops one axis at a time, which skips the lines that are all zero or unused."""
         sizes = [fft.next_fast_len(2 * (size + self.order), real=True) for size in charges.shape]
         *outer, last = range(charges.ndim)
         with fft.set_workers(kernels.thread_count()):
-            waves = fft.rfft(charges, sizes[last])
+            waves = backend.fft.rfft(charges, sizes[last])
             for axis in reversed(outer):
-                waves = fft.fft(waves, sizes[axis], axis, overwrite_x=True)
-            waves *= self._spectrum(sizes, charges.dtype)
+                waves = backend.fft.fft(waves, sizes[axis], axis, overwrite_x=True)
+            waves *= self._spectrum(backend, sizes, charges.dtype)
             for axis in outer:
-                waves = fft.ifft(waves, axis=axis, overwrite_x=True)
+                waves = backend.fft.ifft(waves, axis=axis, overwrite_x=True)
                 waves = waves[(slice(None),) * axis + (slice(charges.shape[axis]),)]
-            return np.ascontiguousarray(fft.irfft(waves, sizes[last])[..., : charges.shape[last]])
+            nodes: Array = backend.fft.irfft(waves, sizes[last])[..., : charges.shape[last]].copy()
+            return nodes
 
-    def _spectrum(self, sizes: list[int], dtype: Any) -> Array:
+    def _spectrum(self, backend: Backend, sizes: list[int], dtype: Any) -> Array:
         """The kernel's, less the smoothing of the two splines."""
         if self._last_spectrum is not None and self._last_spectrum[0] == (sizes, dtype):
             return self._last_spectrum[1]
         offsets = np.ix_(
             *[(fft.fftfreq(size) * size * self.spacing).astype(dtype) for size in sizes]
         )
-        spectrum: Array = fft.rfftn(
-            1 / sum((offset**2 for offset in offsets), dtype.type(1))
+        spectrum: Array = backend.fft.rfftn(
+            1 / sum((backend.to_device(offset**2) for offset in offsets), dtype.type(1))
         ).real.copy()
         for axis, size in enumerate(sizes):
             cycles = fft.fftfreq(size)[: spectrum.shape[axis], None] + np.append(ALIASES, 0)
             splines = np.sinc(cycles) ** (2 * self.order)
             factors = (splines[:, -1] / splines.sum(axis=1) ** 2).astype(dtype)
-            spectrum *= factors.reshape(-1, *[1] * (len(sizes) - 1 - axis))
+            spectrum *= backend.to_device(factors.reshape(-1, *[1] * (len(sizes) - 1 - axis)))
         self._last_spectrum = ((sizes, dtype), spectrum)
         return spectrum
-
-
-def bounds(points: Array) -> tuple[Doubles, Doubles]:
-    # Column by column, which NumPy does many times faster than along an axis.
-    columns = np.ascontiguousarray(points.T)
-    return columns.min(axis=1).astype(np.float64), columns.max(axis=1).astype(np.float64)

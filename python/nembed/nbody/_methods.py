@@ -11,7 +11,7 @@ class _Entry:
     kernel: str
     method: str
     most_dimensions: float
-    devices: tuple[str, ...] = ("cpu",)
+    devices: tuple[str, ...] = ("cpu", "cuda")
 
 
 _TABLE = (

@@ -1,0 +1,32 @@
+"""The backend that the keyword `device` names, and the user's data where that can read it."""
+
+from typing import Any
+
+from nembed._backend import CPU, Backend
+from nembed._types import is_on_gpu, on_host
+from nembed._validation import as_data, one_of, require_rows
+
+DEVICES = ("auto", "cpu", "cuda")
+
+
+def backend_for(device: Any) -> Backend:
+    # "auto" may take the GPU once its kernels have passed their tests on a real one.
+    if one_of(device, "device", DEVICES) != "cuda":
+        return CPU
+    from nembed._cuda.backend import cuda_backend
+
+    return cuda_backend()
+
+
+def data_for(backend: Backend, values: Any, name: str) -> Any:
+    """A checked matrix. One on the GPU stays there, uncopied, if that is where it is needed."""
+    if not is_on_gpu(values):
+        return as_data(values, name)
+    values = values.detach() if hasattr(values, "detach") else values
+    if backend.device == "cpu":
+        return as_data(values.cpu() if hasattr(values, "cpu") else on_host(values), name)
+    data = backend.to_device(values.float() if "bfloat16" in str(values.dtype) else values)
+    require_rows(data.shape, name)
+    if data.dtype.kind not in "biuf":
+        raise ValueError(f"{name} must be an array of real numbers, not of {data.dtype}.")
+    return data

@@ -1,0 +1,21 @@
+"""The circumstances of one fit."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from nembed._backend import Backend
+from nembed._types import Seed
+from nembed._validation import generator_for
+
+
+@dataclass(frozen=True)
+class Job:
+    backend: Backend
+    seed: Seed
+    size: int  # the rows of all members
+    dimension: int
+
+    def generator(self) -> np.random.Generator:
+        """Search and layout each take one, so a graph built apart gives the same map."""
+        return generator_for(self.seed)

@@ -1,0 +1,23 @@
+"""What stays the same through all stages of a fit."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from nembed._backend import Backend
+from nembed._optimize.schedule import Accuracy
+from nembed._types import Array
+from nembed.nbody._method import Method
+
+
+@dataclass(frozen=True)
+class Settings:
+    backend: Backend
+    method_at: Callable[[float, str], Method]  # at an accuracy, for a kernel
+    accuracy: Accuracy
+    step: float | None  # None for a line search
+    optimizer: str | None  # None leaves it to each stage
+    tol: float
+    least_gradient: float
+    rows: int
+    total_weight: float
+    repulsive_weights: Array | None = None
