@@ -1,8 +1,11 @@
 """Times programs side by side on one data set."""
 
+import os
+import signal
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 
@@ -19,20 +22,20 @@ _LONG_SECONDS = 15
 
 
 def contest(
-    bench: Bench, dataset: str, names: Sequence[str], **keywords: Any
+    bench: Bench, dataset: str, names: Sequence[str], peer_rounds: int = _ROUNDS, **keywords: Any
 ) -> dict[str, dict[str, float]]:
     """Each program's medians over rounds in which they take turns. Prints their table."""
     runs: dict[str, list[dict[str, float]]] = {name: [] for name in installed(bench, names)}
     for seed in range(bench.size(1, _ROUNDS)):
         for name, earlier in runs.items():
-            if not earlier or earlier[0]["seconds"] < _LONG_SECONDS:
-                file = map_file(bench, dataset, name) if seed == 0 else None
-                key = f"{dataset}, {name}, round {seed + 1}"
-                earlier.append(
-                    bench.measure(
-                        key, in_own_process, _fit, name, dataset, bench.data, seed, file, keywords
-                    )
-                )
+            is_done = seed >= peer_rounds and PROGRAMS[name].module != "nembed"
+            if earlier and (is_done or earlier[0]["seconds"] >= _LONG_SECONDS):
+                continue
+            file = map_file(bench, dataset, name) if seed == 0 else None
+            key = f"{dataset}, {name}, round {seed + 1}"
+            arguments = (name, dataset, bench.data, seed, file, keywords)
+            with patch.dict(os.environ, PROGRAMS[name].environment):
+                earlier.append(bench.measure(key, in_own_process, _fit, *arguments))
     medians = {
         name: {key: float(np.median([run[key] for run in results])) for key in results[0]}
         for name, results in runs.items()
@@ -72,9 +75,21 @@ def _fit(
     X, labels = data.load(dataset, folder)
     if program.warm_up_rows:
         program.create(seed, **keywords).fit_transform(X[: program.warm_up_rows])
-    Z, seconds = timed(program.create(seed, **keywords).fit_transform, X)
+    model = program.create(seed, **keywords)
+    signal.signal(signal.SIGALRM, _time_is_up)
+    signal.alarm(program.most_seconds)
+    try:
+        Z, seconds = timed(model.fit_transform, X)
+    except TimeoutError:
+        return {"seconds": program.most_seconds, "unfinished": 1}
+    signal.alarm(0)
     peak = peak_megabytes()
     if file is not None:
         with atomic_write(file) as out:
             np.save(out, np.asarray(Z))
-    return {"seconds": seconds, "peak MB": peak, **nembed.quality(X, Z, labels)}
+    scores = nembed.quality(X, Z, labels, metric=keywords.get("metric", "euclidean"))
+    return {"seconds": seconds, "peak MB": peak, **scores}
+
+
+def _time_is_up(*_: object) -> None:
+    raise TimeoutError

@@ -1,18 +1,22 @@
 """The data sets, as float32 rows with labels."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from scipy.io import loadmat
 from sklearn.datasets import load_digits
 
 from benchmarks.bench import Skipped
+from benchmarks.text import load_text
 from nembed._types import Array
 from nembed.datasets import infinite_mnist, load_mnist
 
 
-def load(name: str, folder: Path | None) -> tuple[Array, Array | None]:
-    """One of "digits", "coil20", "mammoth", "mnist" or "infinite", with "-N" for N rows."""
+def load(name: str, folder: Path | None) -> tuple[Any, Array | None]:
+    """ "digits", "coil20", "mammoth", "mnist", "infinite" (with "-N" for N rows) or a text."""
+    if name in ("sentences", "tfidf"):
+        return load_text(name, folder)
     name, _, count = name.partition("-")
     X, labels = _load(name, int(count or 0), folder)
     rows = slice(int(count) if count else None)

@@ -6,6 +6,7 @@ from typing import Any
 
 from benchmarks.machine import THREADS
 from nembed import Schedule
+from nembed._native import SUPPORTED
 
 
 @dataclass(frozen=True)
@@ -15,16 +16,22 @@ class Program:
     keywords: dict[str, Any] = field(default_factory=dict)
     # Rows of a fit that runs untimed first. UMAP compiles other code from 4,096 rows on.
     warm_up_rows: int = 0
-    takes_threads: bool = True
+    threads: int | None = THREADS  # None if it takes no such keyword
+    environment: dict[str, str] = field(default_factory=dict)
+    most_seconds: int = 0  # 0 for no limit
 
     @property
     def is_installed(self) -> bool:
+        if self.environment.get("NEMBED_ISA", "baseline") not in SUPPORTED:
+            return False
         return importlib.util.find_spec(self.module.partition(".")[0]) is not None
 
     def create(self, seed: int, **keywords: Any) -> Any:
         keywords = {**self.keywords, **keywords}
-        if self.takes_threads:
-            keywords["n_jobs"] = THREADS
+        if self.threads:
+            keywords["n_jobs"] = self.threads
+        if self.module == "pacmap" and keywords.pop("metric", None) == "cosine":
+            keywords["distance"] = "angular"
         # A seed would hold UMAP to one thread.
         if self.module != "umap":
             keywords["random_state"] = seed
@@ -33,11 +40,23 @@ class Program:
 
 PROGRAMS = {
     "nembed": Program("nembed", "LogElasticEmbedding", warm_up_rows=6000),
+    "nembed, 1 thread": Program("nembed", "LogElasticEmbedding", warm_up_rows=6000, threads=1),
+    "nembed, AVX2": Program(
+        "nembed",
+        "LogElasticEmbedding",
+        warm_up_rows=6000,
+        environment={"NEMBED_ISA": "avx2", "OPENBLAS_CORETYPE": "Haswell"},
+    ),
     "UMAP": Program("umap", "UMAP", {"compatibility_layout": False}, warm_up_rows=6000),
     "openTSNE": Program("openTSNE.sklearn", "TSNE"),
     # Its default for many points, the grid, has no third dimension.
     "openTSNE tree": Program("openTSNE.sklearn", "TSNE", {"negative_gradient_method": "bh"}),
-    "PaCMAP": Program("pacmap", "PaCMAP", warm_up_rows=1000, takes_threads=False),
+    # Its default start takes no sparse data.
+    "openTSNE sparse": Program(
+        "openTSNE.sklearn", "TSNE", {"initialization": "spectral", "neighbors": "exact"}
+    ),
+    "scikit-learn, 20 s": Program("sklearn.manifold", "TSNE", most_seconds=20),
+    "PaCMAP": Program("pacmap", "PaCMAP", warm_up_rows=1000, threads=None),
     "scikit-learn": Program("sklearn.manifold", "TSNE"),
     "nembed ElasticEmbedding fgt": Program(
         "nembed",

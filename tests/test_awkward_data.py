@@ -17,7 +17,7 @@ from nembed import SNE, SymmetricSNE
 @pytest.fixture(params=ITERATIVE)
 def embed(request):
     def fit(X, **keywords):
-        Z = request.param(random_state=0, **keywords).fit_transform(X)
+        Z = request.param(**{"random_state": 0, **keywords}).fit_transform(X)
         assert np.isfinite(Z).all()
         return Z
 
@@ -59,9 +59,10 @@ def test_a_line_keeps_its_order(estimator, features, rng):
         assert max(abs(spearmanr(along, axis).statistic) for axis in Z.T) > 0.9
 
 
-def test_clusters_far_apart_become_islands(embed):
+@pytest.mark.parametrize("seed", range(3))
+def test_clusters_far_apart_become_islands(embed, seed):
     X, labels = reference.blobs(1500, 10, apart=1e6)
-    Z = embed(X)
+    Z = embed(X, random_state=seed)
     assert accuracy(Z, labels) == 1
     assert min(np.ptp(Z[labels == label], axis=0).max() for label in range(5)) > 0.02 * np.ptp(Z)
 

@@ -28,5 +28,5 @@ def test_a_run_resumes_where_it_stopped(tmp_path):
 
 def test_missing_data_is_reported_as_skipped(tmp_path):
     (tmp_path / "mnist").touch()  # so that nothing can be downloaded into it
-    report = benchmark("small", "--data", tmp_path, "--out", tmp_path).stdout
-    assert report.count("Skipped coil20") == report.count("Skipped mnist") == 1
+    report = benchmark("gallery", "--data", tmp_path, "--out", tmp_path).stdout
+    assert report.count("Skipped COIL-20") == report.count("Skipped twos") == 1

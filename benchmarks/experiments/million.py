@@ -43,7 +43,7 @@ def run(bench: Bench) -> None:
     bench.table([{"program": name, **figures} for name, figures in results.items()])
     ours = results["nembed"]
     if theirs := results.get("UMAP"):
-        bench.target("the speed over UMAP's", theirs["seconds"] / ours["seconds"], 2)
+        bench.target("the speed over UMAP's", theirs["seconds"] / ours["seconds"], 4)
         bench.target("recall over UMAP's", ours["recall"] / theirs["recall"], 2)
         bench.target("accuracy", ours["accuracy"], theirs["accuracy"])
     growth = ours["seconds"] / contest(bench, small, ["nembed"])["nembed"]["seconds"]

@@ -12,7 +12,7 @@ from benchmarks.machine import in_own_process
 from benchmarks.programs import PROGRAMS
 
 # UMAP takes about half a second for each.
-_RECONSTRUCTED = 1000
+_RECONSTRUCTED = 100
 
 
 def run(bench: Bench) -> None:

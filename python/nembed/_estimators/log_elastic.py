@@ -30,11 +30,13 @@ _FIRST_REPULSION = 10.0
 _RATIO = 3.0
 # A map's volume grows nearly as λ does. Scaling it by this power of the ratio saves the optimiser
 # the trip; less squeezes clusters together, more leaves stray points between them.
-_VOLUME_EXPONENT = 0.79
+_VOLUME_EXPONENT = 0.78
 # From this λ times the number of points on, a map is too wide to expand by itself in one stage.
 _WIDE_MAP = 3000
 # Rows may move as one group while their number times λ is below this.
 _GROUP_REPULSION = 0.015
+# Many more forget the principal axes, and with them the large distances; fewer leave clusters split.
+_SETTLING_ITERATIONS = 15
 _RAMP_ITERATIONS = 25
 # The more points there are, the less their last moves show. So at these sizes, and in between, a
 # stage on (nearly) all points takes these iterations, and the last stage those.
@@ -134,7 +136,7 @@ class LogElasticEmbedding(Embedding):
         def by_size(iterations: tuple[int, int]) -> int:
             return round(np.interp(math.log(problem.size), np.log(_SIZES), iterations))
 
-        stages = [settling_stage(problem)]
+        stages = [replace(settling_stage(problem), iterations=_SETTLING_ITERATIONS)]
         first = min(_FIRST_REPULSION * problem.unit / problem.size, final / _RATIO)
         steps = round(math.log(final / first, _RATIO))
         values = np.geomspace(first, final, steps + 1)
@@ -151,6 +153,7 @@ class LogElasticEmbedding(Embedding):
                     "lbfgs",
                     growth,
                     most_mass(value),
+                    shakes=len(stages) == 1,
                 )
             )
         return [

@@ -59,7 +59,7 @@ class _GaussianSne(Embedding):
             for value in values
         ]
         if keywords.end_of_ramp(self.repulsion, 1.0, problem.has_start):
-            return Plan([settling_stage(problem), *stages], is_recipe=True)
+            return Plan([settling_stage(problem), replace(stages[0], shakes=True)], is_recipe=True)
         return Plan(stages)
 
 

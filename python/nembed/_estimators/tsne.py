@@ -173,12 +173,19 @@ class TSNE(Embedding):
                     "lbfgs",
                     recipe.growth**need,
                     recipe.group_mass * factor**2,
+                    shakes=True,
                 )
             )
         return Plan(
             [
                 *stages,
-                Stage(StudentSne(final), recipe.last_iterations, "lbfgs", recipe.last_growth**need),
+                Stage(
+                    StudentSne(final),
+                    recipe.last_iterations,
+                    "lbfgs",
+                    recipe.last_growth**need,
+                    shakes=True,
+                ),
             ],
             is_recipe=True,
         )

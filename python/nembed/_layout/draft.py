@@ -72,6 +72,12 @@ class Draft:
             )
         return finer
 
+    def shake(self, rng: np.random.Generator) -> None:
+        backend = self._settings.backend
+        noise = rng.random((self.graph.size, self.points.shape[1]), np.float32) - np.float32(0.5)
+        own = backend.to_device(noise[backend.team.share(len(noise))])
+        self.points = backend.combine([1, _SCATTER], [self.points, own])
+
     def embedding(self, is_wanted: bool = True) -> Callable[[], Floats]:
         """Makes the map as it is now, with a row for each row of the data.
 

@@ -58,7 +58,7 @@ class Layout:
             name = f"layout, stage {index + 1} of {len(stages)}"
             with progress.part(name, work[index] / work[-1], work[index + 1] / work[-1]):
                 if kept is None:
-                    self._prepare(stage, smooth=stage is not stages[-1])
+                    self._prepare(index, stage, smooth=stage is not stages[-1])
                 descent = self._descent(stage)
                 if kept is not None:
                     descent.restore(kept)
@@ -90,11 +90,13 @@ class Layout:
     def _work(self, stage: Stage) -> int:
         return 1 + stage.iterations * self._levels[self._depth_of(stage)].size
 
-    def _prepare(self, stage: Stage, smooth: bool) -> None:
+    def _prepare(self, index: int, stage: Stage, smooth: bool) -> None:
         if stage.growth != 1:
             self._draft.points = self._settings.backend.combine(
                 [stage.growth], [self._draft.points]
             )
+        if stage.shakes:
+            self._draft.shake(np.random.default_rng([self._seed, 0, index]))
         while len(self._draft.levels) - 1 > self._depth_of(stage):
             rng = np.random.default_rng([self._seed, len(self._draft.levels)])
             self._draft = self._draft.refined(rng, smooth)

@@ -18,6 +18,8 @@ class Stage:
     growth: float = 1.0
     # The stage runs on the coarsest level whose points stand for at most this many rows on average.
     most_mass: float = 1.0
+    # Whether an earlier stage may have drawn a loose cluster into one place, where nothing pushes.
+    shakes: bool = False
 
 
 def within_budget(stages: Sequence[Stage], max_iter: int | None) -> list[Stage]:
