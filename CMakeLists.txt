@@ -59,4 +59,6 @@ if(NEMBED_PYTHON)
     target_link_libraries(_${isa} PRIVATE bindings nembed_${isa})
     install(TARGETS _${isa} DESTINATION nembed/_native)
   endforeach()
+  # CuPy compiles these where they run.
+  install(DIRECTORY src/cuda src/shared DESTINATION nembed/_cuda/src)
 endif()

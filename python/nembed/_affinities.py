@@ -1,6 +1,7 @@
 """The weighted neighbour graph that a map is fitted to."""
 
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from nembed import _memory as memory
 from nembed import _progress as progress
 from nembed._backend import CPU, Backend
 from nembed._devices import backend_for, data_for
+from nembed._graph import total_weight
 from nembed._neighbors import choice, given
 from nembed._neighbors.found import NEIGHBORS_FOR_SPACING, Neighbors
 from nembed._neighbors.general import Metric
@@ -49,6 +51,10 @@ class Affinities:
     def matrix(self) -> sparse.csr_array:
         """The weights w, of shape (n_points, n_points), in the order of the data's rows."""
         return self._matrix
+
+    @cached_property
+    def _total_weight(self) -> float:
+        return total_weight(self._matrix)
 
     def __repr__(self) -> str:
         return f"<Affinities of {self._matrix.shape[0]} points with {self._matrix.nnz} weights>"

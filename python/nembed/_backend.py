@@ -19,6 +19,10 @@ from nembed._team import Team
 from nembed._types import Array, Doubles, Floats, Ids, on_host
 
 
+class DeviceError(RuntimeError):
+    """A device that was asked for cannot be used."""
+
+
 class Field(Protocol):
     def evaluate(self, targets: Array | None = None) -> tuple[Array, Array]:
         """S = Σ q K and the force −∇S / 2 at the targets, or else at the sources."""
@@ -187,8 +191,8 @@ class Backend:
     def sum(self, vector: Array) -> float:
         return float(kernels.sum(vector))
 
-    def combine(self, coefficients: Sequence[float], vectors: Sequence[Array]) -> Array:
-        combination: Array = kernels.combine(coefficients, vectors)
+    def combine(self, coefficients: Sequence[float], terms: Sequence[Array]) -> Array:
+        combination: Array = kernels.combine(coefficients, terms)
         return combination
 
     def divide_rows(self, rows: Array, divisors: Array) -> Array:

@@ -22,17 +22,23 @@ def require_writable(path: PathLike) -> None:
 
 
 @contextmanager
-def atomic_write(path: PathLike) -> Iterator[BinaryIO]:
+def atomic_path(path: PathLike) -> Iterator[Path]:
+    """A name to write to, which takes the place of `path` if all goes well."""
     require_writable(path)
     target = Path(path).resolve()
     draft = target.with_name(f".nembed-{secrets.token_hex(8)}.part")
     try:
-        with draft.open("xb") as file:
-            yield file
-            file.flush()
+        yield draft
+        with draft.open("rb") as file:
             os.fsync(file.fileno())
         if target.exists():
             shutil.copymode(target, draft)
         draft.replace(target)
     finally:
         draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def atomic_write(path: PathLike) -> Iterator[BinaryIO]:
+    with atomic_path(path) as draft, draft.open("xb") as file:
+        yield file

@@ -27,6 +27,8 @@ def as_numbers(values: Any, name: str) -> Array:
         raise TypeError(f"{name} must be dense, not a sparse matrix.")
     if np.ma.is_masked(values):
         raise ValueError(f"{name} has masked entries. Drop or fill them first.")
+    if hasattr(values, "obsm"):
+        raise TypeError(f"{name} is an AnnData. Pass it to nembed.embed, or pass its X or an obsm.")
     if hasattr(values, "detach"):  # a tensor, which may carry a gradient or a type NumPy lacks
         values = values.detach().cpu()
         values = values.float() if "bfloat16" in str(values.dtype) else values
@@ -89,6 +91,10 @@ def require_matrix_shape(shape: tuple[int, ...], name: str) -> None:
 
 def as_data(values: Any, name: str) -> Any:
     """A dense matrix, or a CSR one in canonical form, with at least one row."""
+    if hasattr(getattr(values, "sparse", None), "to_coo"):  # pandas, with every column sparse
+        values = (
+            values.sparse.to_coo() if not any(kind.fill_value for kind in values.dtypes) else values
+        )
     if not sparse.issparse(values):
         data = as_matrix(values, name)
     else:
@@ -109,7 +115,7 @@ def require_rows(shape: tuple[int, ...], name: str) -> None:
         raise ValueError(f"{name} has no rows: 0 sample(s) (shape={shape}).")
 
 
-def require_finite(array: Any, name: str) -> None:
+def require_finite(array: Any, name: str, first_row: int = 0) -> None:
     """Takes a dense array or a CSR matrix."""
     if is_on_gpu(array) and np.isfinite(array).all():
         return
@@ -117,8 +123,9 @@ def require_finite(array: Any, name: str) -> None:
     found = _first_failure(array, np.isfinite) if array.dtype.kind == "f" else None
     if found:
         place, rows = found
+        kind = "NaN" if np.isnan(array[place]) else "infinite"
         raise ValueError(
-            f"{name}{list(place)} is {'NaN' if np.isnan(array[place]) else 'infinite'} "
+            f"{name}{[first_row + place[0], *place[1:]]} is {kind} "
             f"({'1 row holds' if rows == 1 else f'{rows} rows hold'} NaN or infinity). "
             "Drop or impute them first, e.g. with sklearn.impute.SimpleImputer."
         )

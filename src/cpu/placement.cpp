@@ -1,6 +1,9 @@
 #include "nembed/placement.hpp"
 
-#include "descent.hpp"
+#include <cmath>
+#include <numeric>
+
+#include "../shared/descent.hpp"
 
 namespace nembed {
 namespace {
@@ -96,8 +99,8 @@ std::vector<Descent> descents_from_best_starts(const Energy& energy, double* mem
     const double* values = &probe.values[n * starts];
     const Index best = std::min_element(values, values + starts) - probe.values.data();
     const double stiffness = 2 * std::accumulate(energy.weights[n], energy.weights[n + 1], 0.0);
-    descents.emplace_back(size, stiffness > 0 ? stiffness : 1, probe.place(best),
-                          memory + n * Descent::memory_for(size));
+    descents.emplace_back(size, memory + n * Descent::memory_for(size))
+        .start(probe.place(best), stiffness);
   }
   return descents;
 }

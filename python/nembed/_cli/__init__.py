@@ -1,13 +1,13 @@
 """The nembed command."""
 
 import argparse
-import csv
-import sys
+import textwrap
 import warnings
 from collections.abc import Sequence
 from typing import NoReturn
 
 from nembed._cli import demo, fit, info, project, reconstruct
+from nembed._cli.common import MISTAKES, say
 from nembed._version import __version__
 
 
@@ -24,25 +24,27 @@ def main(arguments: Sequence[str] | None = None) -> int:
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for command in (demo, fit, project, reconstruct, info):
         name = command.__name__.rpartition(".")[2]
+        examples = getattr(command, "EXAMPLES", None)
         # No abbreviations: a flag added later would break the scripts that relied on one.
         subparser = commands.add_parser(
-            name, help=command.__doc__, description=command.__doc__, allow_abbrev=False
+            name,
+            help=command.__doc__,
+            description=command.__doc__,
+            epilog=examples and f"examples:\n{textwrap.indent(examples, '  ')}",
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+            allow_abbrev=False,
         )
         command.add_arguments(subparser)
         subparser.set_defaults(run=command.run)
     options = parser.parse_args(arguments)
     try:
         with warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_: _say(f"warning: {message}")
+            warnings.showwarning = lambda message, *_: say(f"warning: {message}")
             options.run(options)
-    except (ValueError, OSError, MemoryError, FloatingPointError, csv.Error) as error:
-        _say(str(error) or type(error).__name__)
+    except MISTAKES as error:
+        say(str(error) or type(error).__name__)
         return 1
     except KeyboardInterrupt:
-        _say("interrupted")
+        say("interrupted")
         return 130
     return 0
-
-
-def _say(message: str) -> None:
-    print("nembed:", *message.split(), file=sys.stderr)

@@ -3,11 +3,8 @@
 import argparse
 import time
 
-from sklearn.datasets import load_digits
-
-from nembed._estimators.log_elastic import embed
-from nembed._files import require_writable
-from nembed._plot import picture_format, plot
+from nembed._embed import embed
+from nembed._plotting.plot import picture_format, plot
 from nembed._quality import quality
 
 
@@ -18,8 +15,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
+    from sklearn.datasets import load_digits
+
     picture_format(options.output)
-    require_writable(options.output)
     X, labels = load_digits(return_X_y=True)
     start = time.perf_counter()
     Z = embed(X, random_state=0)

@@ -4,15 +4,12 @@ import argparse
 import inspect
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
-from nembed._cli.arrays import (
-    axis_names,
-    check_format,
-    check_outputs,
-    read_array,
-    read_rows,
-    write_rows,
-)
+import numpy as np
+
+from nembed._annotated import fit_annotated, representation_name
+from nembed._cli import common
 from nembed._estimators.eigenmaps import LaplacianEigenmaps
 from nembed._estimators.elastic import ElasticEmbedding
 from nembed._estimators.log_elastic import LogElasticEmbedding
@@ -20,8 +17,10 @@ from nembed._estimators.model import Model
 from nembed._estimators.sne import SNE, SymmetricSNE
 from nembed._estimators.tsne import TSNE
 from nembed._optimize.optimizers import OPTIMIZERS
-from nembed._plot import picture_format, plot
-from nembed._quality import class_numbers
+from nembed._tables import reading, writing
+from nembed._tables.table import Table, ending_of
+from nembed.distributed._fit import fit_on
+from nembed.distributed._team import MpiTeam, mpi
 from nembed.nbody._methods import METHODS
 
 _ESTIMATORS: dict[str, Callable[..., Model]] = {
@@ -33,19 +32,28 @@ _ESTIMATORS: dict[str, Callable[..., Model]] = {
     "eigenmaps": LaplacianEigenmaps,
 }
 
+EXAMPLES = """nembed fit cells.csv -o map.csv --labels cell_type --plot map.html
+nembed fit vectors.parquet -o map.parquet --metric cosine --model text.nembed
+nembed fit cells.h5ad -o mapped.h5ad
+mpiexec -n 8 nembed fit big.npy --mpi -o map.npy --checkpoint big.checkpoint"""
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("input", type=Path, help=f"a row for each point: {reading.FORMATS}")
     parser.add_argument(
-        "input", type=Path, help="a .npy or IDX file with a row or an image for each point"
+        "-o",
+        "--output",
+        type=Path,
+        metavar="FILE",
+        help=f"the map, as {writing.FORMATS}; cells.h5ad goes to cells.nembed.h5ad by default",
     )
-    parser.add_argument("-o", "--output", type=Path, required=True, help="the map, as .csv or .npy")
     parser.add_argument(
-        "--model", type=Path, help="saves the model, for nembed project and reconstruct"
+        "--model",
+        type=Path,
+        metavar="FILE",
+        help="saves the model, for nembed project and reconstruct",
     )
-    parser.add_argument("--plot", type=Path, help="a picture of the map, such as map.png")
-    parser.add_argument(
-        "--labels", help="a file with a label for each point, to colour the picture"
-    )
+    common.add_picture(parser)
     parser.add_argument(
         "--objective", choices=_ESTIMATORS, default="log-elastic", help="default: %(default)s"
     )
@@ -67,35 +75,86 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     fit.add_argument("--optimizer", choices=["auto", *OPTIMIZERS])
     fit.add_argument("--init", choices=["pca", "spectral", "random"], help="where the points start")
     fit.add_argument("--max-iter", type=int, metavar="N", help="iterations in all")
-    fit.add_argument("--n-jobs", type=int, metavar="N", help="threads (default: all cores)")
     fit.add_argument(
         "--seed", type=int, dest="random_state", metavar="N", help="makes the map repeatable"
     )
-    fit.add_argument("-v", "--verbose", action="count", help="report progress")
+    fit.add_argument(
+        "--checkpoint",
+        type=Path,
+        metavar="FOLDER",
+        help="keeps the fit's state, so that the same command resumes",
+    )
+    common.add_reading(parser)
+    common.add_running(parser)
+    parser.add_argument(
+        "--mpi",
+        action="store_true",
+        help="under mpiexec: each rank takes its share of a .npy or IDX file",
+    )
 
 
 def run(options: argparse.Namespace) -> None:
+    if options.mpi:
+        return _run_on_ranks(options)
+    model = _model(options)
+    table, labels = common.read_input(options)
+    if options.verbose:
+        common.tell(table)
+    if table.annotated is None or options.features:
+        model.fit(table.rows)
+    else:
+        # A model of stored neighbours could place no new rows.
+        use_rep = (
+            representation_name(table.annotated, options.use_rep)
+            if options.model
+            else options.use_rep
+        )
+        fit_annotated(model, table.annotated, use_rep)
+    _write(options, model, table, labels)
+
+
+def _run_on_ranks(options: argparse.Namespace) -> None:
+    team = MpiTeam(mpi().COMM_WORLD)
+    try:
+        with team.failing_together():
+            model = _model(options)
+            if not reading.is_one_array(options.input) or options.input.suffix.lower() == ".gz":
+                raise ValueError(
+                    "With --mpi each rank reads its own rows: give a .npy or a plain IDX file."
+                )
+            table, labels = common.read_input(options)
+            fit_on(team, model, table.rows[team.share(len(table.rows))])
+            if team.rank == 0:
+                _write(options, model, table, labels)
+    except (*common.MISTAKES, KeyboardInterrupt):
+        if team.rank == 0:
+            raise
+        raise SystemExit(1) from None
+
+
+def _model(options: argparse.Namespace) -> Model:
+    """Also checks the files that will be written."""
     estimator = _ESTIMATORS[options.objective]
     accepted = inspect.signature(estimator).parameters
     known = inspect.signature(LogElasticEmbedding).parameters
-    keywords = {name: value for name, value in vars(options).items() if name in known}
+    keywords: dict[str, Any] = {
+        name: value for name, value in vars(options).items() if name in known
+    }
     for name in keywords.keys() - accepted:
         raise ValueError(
             f"--{name.replace('_', '-')} does not apply to --objective {options.objective}."
         )
-    model = estimator(**keywords)
-    check_format(options.output)
-    if options.plot:
-        picture_format(options.plot)
-    check_outputs([options.output, options.model, options.plot], [options.input, options.labels])
-    X = read_rows(options.input)
-    labels = None if options.labels is None else read_array(Path(options.labels))
-    if labels is not None:
-        class_numbers(labels, len(X))
+    if options.output is None:
+        if ending_of(options.input) != ".h5ad":
+            raise ValueError("Name the file for the map with -o, such as -o map.csv.")
+        options.output = options.input.with_suffix(".nembed.h5ad")
+    common.check_files(options, [options.model], [])
+    return estimator(**keywords)
 
-    Z = model.fit_transform(X)
-    write_rows(options.output, Z, axis_names(Z.shape[1]))
+
+def _write(options: argparse.Namespace, model: Model, table: Table, labels: str | None) -> None:
     if options.model:
+        if table.names is not None:
+            model.feature_names_in_ = np.array(table.names, object)
         model.save(options.model)
-    if options.plot:
-        plot(Z[:, :3], labels, path=options.plot)
+    common.write_map(options, table, labels, model.embedding_, {})

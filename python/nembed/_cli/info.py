@@ -2,6 +2,8 @@
 
 import argparse
 
+from nembed._backend import DeviceError
+from nembed._devices import backend_for
 from nembed._native import INSTRUCTION_SET, SUPPORTED
 from nembed._threads import thread_count
 from nembed._version import __version__
@@ -15,4 +17,7 @@ def run(options: argparse.Namespace) -> None:
     print(f"version: {__version__}")
     print(f"instruction set: {INSTRUCTION_SET} (this processor runs {', '.join(SUPPORTED)})")
     print(f"threads: {thread_count(None)}")
-    print("GPU: not used by this version")
+    try:
+        print(f"GPU: {backend_for('cuda')} (used with --device cuda)")
+    except (ImportError, DeviceError) as error:
+        print(f"GPU: none. {error}")

@@ -5,32 +5,41 @@ from pathlib import Path
 
 import numpy as np
 
-from nembed._cli.arrays import axis_names, check_format, check_outputs, read_rows, write_rows
+from nembed._cli import common
 from nembed._estimators.loading import load
+from nembed._tables import writing
+
+EXAMPLES = "nembed project digits.nembed new.csv -o places.csv --novelty"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", type=Path, help="a file from nembed fit --model")
-    parser.add_argument("input", type=Path, help="the new rows, as for nembed fit")
     parser.add_argument(
-        "-o", "--output", type=Path, required=True, help="their places, as .csv or .npy"
+        "input", type=Path, help="the new rows, as for nembed fit; columns are matched by name"
+    )
+    parser.add_argument(
+        "-o",
+        "--output",
+        type=Path,
+        required=True,
+        metavar="FILE",
+        help=f"their places, as {writing.FORMATS}",
     )
     parser.add_argument(
         "--novelty",
         action="store_true",
         help="adds a column: how unlike the training data a row is",
     )
-    parser.add_argument("--n-jobs", type=int, metavar="N", help="threads (default: all cores)")
+    common.add_picture(parser)
+    common.add_reading(parser)
+    common.add_running(parser)
 
 
 def run(options: argparse.Namespace) -> None:
-    check_format(options.output)
-    check_outputs([options.output], [options.model, options.input])
-    model = load(options.model).set_params(n_jobs=options.n_jobs)
-    X = read_rows(options.input)
-    places = model.transform(X)
-    names = axis_names(places.shape[1])
-    if options.novelty:
-        places = np.column_stack([places, model.novelty(X).astype(np.float32)])
-        names.append("novelty")
-    write_rows(options.output, places, names)
+    common.check_files(options, [], [options.model])
+    model = load(options.model).set_params(**common.running_keywords(options))
+    # The reader matches the names, so the model need not.
+    table, labels = common.read_input(options, vars(model).pop("feature_names_in_", None))
+    places = model.transform(table.rows)
+    more = {"novelty": model.novelty(table.rows).astype(np.float32)} if options.novelty else {}
+    common.write_map(options, table, labels, places, more)

@@ -3,28 +3,45 @@
 import argparse
 from pathlib import Path
 
-from nembed._cli.arrays import axis_names, check_format, check_outputs, read_rows, write_rows
-from nembed._cli.maps import read_columns
 from nembed._estimators.loading import load
+from nembed._tables import writing
+from nembed._tables.reading import read_table
+from nembed._tables.table import Wishes
+
+EXAMPLES = "nembed reconstruct digits.nembed places.csv -o images.npy"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", type=Path, help="a file from nembed fit --model")
     parser.add_argument("map", type=Path, help="the places, as nembed fit and project write them")
     parser.add_argument(
-        "-o", "--output", type=Path, required=True, help="the data, as .csv or .npy"
+        "-o",
+        "--output",
+        type=Path,
+        required=True,
+        metavar="FILE",
+        help=f"the data, as {writing.FORMATS}",
+    )
+    parser.add_argument(
+        "--header",
+        action=argparse.BooleanOptionalAction,
+        help="whether a first line of numbers names the columns",
+    )
+    parser.add_argument(
+        "--decimal", choices=[".", ","], metavar="MARK", help="'.' or ',' (default: found out)"
     )
     parser.add_argument("--n-jobs", type=int, metavar="N", help="threads (default: all cores)")
 
 
 def run(options: argparse.Namespace) -> None:
-    check_format(options.output)
-    check_outputs([options.output], [options.model, options.map])
+    writing.check_format(options.output)
+    writing.check_outputs([options.output], [options.model, options.map])
     model = load(options.model).set_params(n_jobs=options.n_jobs)
-    if options.map.suffix.lower() == ".csv":
-        Z = read_columns(options.map, axis_names(model.embedding_.shape[1]))
-    else:
-        Z = read_rows(options.map)
-    rows = model.inverse_transform(Z)
+    axes = writing.axis_names(model.embedding_.shape[1])
+    wishes = Wishes(
+        expected=axes, header=options.header, decimal=options.decimal, use_rep="X_nembed"
+    )
+    places = read_table(options.map, wishes)
+    rows = model.inverse_transform(places.rows)
     names = getattr(model, "feature_names_in_", range(rows.shape[1]))
-    write_rows(options.output, rows, [str(name) for name in names])
+    writing.write_table(options.output, rows, list(map(str, names)), places.carried, {})

@@ -37,8 +37,6 @@ _MOST_POINTS_FOR_EXACT_VALUE = 3000
 _EXTENDING_ITERATIONS = 15
 # Of a fit's time, for the progress bar.
 _GRAPH_SHARE = 0.5
-# These change no bit of a map, so a fit may resume with others.
-_FREE_KEYWORDS = ("callback", "checkpoint", "n_jobs", "verbose")
 
 
 @dataclass(frozen=True)
@@ -117,9 +115,8 @@ class Embedding(Model):
             return None
         if not isinstance(self.checkpoint, str | os.PathLike):
             raise ValueError(f"checkpoint must be a folder's name, not {self.checkpoint!r}.")
-        given = self.get_params(deep=False)
-        given = {f"keyword {name}": given[name] for name in given if name not in _FREE_KEYWORDS}
-        return Checkpoint(self.checkpoint, job.backend, data, {"estimator": type(self), **given})
+        identity = {"estimator": type(self).__name__, **self._fingerprint()}
+        return Checkpoint(self.checkpoint, job.backend, data, identity)
 
     def _fit_near(self, affinities: Affinities, start: Floats, job: Job) -> Fit:
         unit = total_weight(affinities.matrix) / job.size

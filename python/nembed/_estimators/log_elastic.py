@@ -17,7 +17,7 @@ from nembed._layout.stages import Stage
 from nembed._neighbors.general import Metric
 from nembed._objectives.elastic import LogElastic
 from nembed._optimize.schedule import Schedule
-from nembed._types import Floats, Seed
+from nembed._types import Seed
 from nembed._validation import real_number
 
 # Much less leaves the points in clumps; more keeps no further neighbours and spreads the map.
@@ -35,7 +35,10 @@ _VOLUME_EXPONENT = 0.78
 _WIDE_MAP = 3000
 # Rows may move as one group while their number times λ is below this.
 _GROUP_REPULSION = 0.015
-# Many more forget the principal axes, and with them the large distances; fewer leave clusters split.
+# On more points than this the limit falls in proportion: rows that part late are left astray, since
+# they must then cross a wide map.
+_MANY_POINTS = 80_000
+# More forget the principal axes, and with them the large distances; fewer leave clusters split.
 _SETTLING_ITERATIONS = 15
 _RAMP_ITERATIONS = 25
 # The more points there are, the less their last moves show. So at these sizes, and in between, a
@@ -43,7 +46,7 @@ _RAMP_ITERATIONS = 25
 _SIZES = (10_000, 1_000_000)
 _FINE_ITERATIONS = (_RAMP_ITERATIONS, 11)
 _LAST_ITERATIONS = (50, 28)
-_FINE_MASS = 4
+_FINE_MASS = 6
 # For a λ that no ramp leads to.
 _PLAIN_ITERATIONS = 200
 
@@ -131,13 +134,14 @@ class LogElasticEmbedding(Embedding):
 
     def _ramp_to(self, final: float, problem: Problem) -> list[Stage]:
         def most_mass(repulsion: float) -> float:
-            return _GROUP_REPULSION * problem.unit / repulsion
+            return _GROUP_REPULSION * min(1, _MANY_POINTS / problem.size) * problem.unit / repulsion
 
         def by_size(iterations: tuple[int, int]) -> int:
             return round(np.interp(math.log(problem.size), np.log(_SIZES), iterations))
 
-        stages = [replace(settling_stage(problem), iterations=_SETTLING_ITERATIONS)]
         first = min(_FIRST_REPULSION * problem.unit / problem.size, final / _RATIO)
+        settling = settling_stage(problem)
+        stages = [replace(settling, iterations=_SETTLING_ITERATIONS, most_mass=most_mass(first))]
         steps = round(math.log(final / first, _RATIO))
         values = np.geomspace(first, final, steps + 1)
         sizes = np.log(values * problem.size / problem.unit / _WIDE_MAP)
@@ -160,14 +164,3 @@ class LogElasticEmbedding(Embedding):
             *stages[:-1],
             replace(stages[-1], iterations=by_size(_LAST_ITERATIONS), most_mass=1),
         ]
-
-
-def embed(X: Any, **keywords: Any) -> Floats:
-    """The map of X: ``LogElasticEmbedding(**keywords).fit_transform(X)``.
-
-    Examples
-    --------
-    >>> embed(np.random.default_rng(0).normal(size=(300, 5)), n_components=3).shape
-    (300, 3)
-    """
-    return LogElasticEmbedding(**keywords).fit_transform(X)

@@ -1,5 +1,6 @@
 """What every fitted map can do."""
 
+import copy
 import warnings
 from abc import ABCMeta, abstractmethod
 from collections.abc import Iterator
@@ -20,12 +21,13 @@ from nembed._backend import Backend
 from nembed._devices import backend_for, data_for
 from nembed._estimators.job import Job
 from nembed._files import PathLike
-from nembed._graph import total_weight
 from nembed._neighbors.general import Metric
 from nembed._new_points.frozen import FrozenMap
+from nembed._new_points.lazy import is_lazy, transform_lazily
 from nembed._new_points.novelty import novelty
 from nembed._new_points.projection import project
 from nembed._new_points.reconstruction import reconstruct
+from nembed._storage.checkpoint import digest
 from nembed._storage.model_file import Fit, write_model
 from nembed._threads import using_threads
 from nembed._types import Array, Doubles, Floats, Seed, on_host
@@ -39,6 +41,7 @@ from nembed._weighting import Weighting
 
 _MOST_COMPONENTS = 1024
 _FARTHEST_PLACE = 1e30
+_FREE_KEYWORDS = ("callback", "checkpoint", "n_jobs", "verbose")
 
 
 class Model(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, metaclass=ABCMeta):
@@ -90,13 +93,16 @@ class Model(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, me
         """Fits a map and returns it, of shape (n_points, n_components)."""
         return self.fit(X).embedding_.copy()
 
-    def transform(self, X: Any) -> Floats:
+    def transform(self, X: Any) -> Any:
         """Places new rows on the map, which stays as it is.
 
         Each row lands at a minimum of its own energy, whatever else is in the batch; a training
         row lands on its fitted place. After a fit to precomputed distances or neighbours, X holds
-        the distances to the training rows, dense or sparse.
+        the distances to the training rows, dense or sparse. A Dask array gives a lazy Dask array.
         """
+        if is_lazy(X):
+            check_is_fitted(self)
+            return transform_lazily(self._for_workers(), X, self._n_features_out)
         backend, data = self._new_rows(X, "transform")
         with self._working(backend):
             return project(backend, self._frozen, data)
@@ -179,6 +185,23 @@ class Model(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, me
             fit,
         )
 
+    def _for_workers(self) -> Self:
+        """What `transform` needs, as it is now."""
+        model = copy.copy(self)
+        model.verbose = 0
+        for name in ("affinities_", "feature_names_in_", "history_", "_sklearn_output_config"):
+            vars(model).pop(name, None)
+        return model.set_params(callback=None) if hasattr(model, "callback") else model  # type: ignore[no-any-return]
+
+    def _fingerprint(self) -> dict[str, Any]:
+        """Of the keywords that change a map."""
+        keywords = self.get_params(deep=False).items()
+        return {
+            f"keyword {name}": digest(value)
+            for name, value in keywords
+            if name not in _FREE_KEYWORDS
+        }
+
     def _store(self, arguments: dict[str, Any]) -> None:
         """Keeps a constructor's keywords unchanged, as scikit-learn asks."""
         self.__dict__.update(
@@ -194,9 +217,7 @@ class Model(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, me
         self.n_features_in_ = (
             len(fit.embedding) if source.search is None else source.search.rows.shape[1]
         )
-        self._frozen = FrozenMap(
-            fit.embedding, source, fit.objective, total_weight(fit.affinities.matrix)
-        )
+        self._frozen = FrozenMap(fit.embedding, source, fit.objective, fit.affinities._total_weight)
 
     @contextmanager
     def _working(self, backend: Backend) -> Iterator[None]:

@@ -69,9 +69,9 @@ class FastSearch(PicklesFieldsOnly):
 
     def data(self, ids: Array) -> Any:
         """Training rows; of unit length under a metric that ignores lengths."""
-        rows = self.rows[ids]
+        rows = on_host(self.rows[ids])
         if self.metric == "euclidean":
-            return on_host(rows)
+            return rows
         return self.encoding.rows(CPU, rows).take(np.arange(len(ids), dtype=np.int32))
 
     def _queries(self, backend: Backend, X: Any, centres: Centres, probes: int) -> Queries:

@@ -57,6 +57,7 @@ class Encoding:
 
 def readable(X: Any) -> Any:
     """X itself wherever the kernels can read it."""
+    X = X if sparse.issparse(X) or is_on_gpu(X) else np.asarray(X)
     dtype = np.dtype(np.uint8) if X.dtype == np.bool_ else X.dtype.newbyteorder("=")
     dtype = dtype if dtype in READABLE_TYPES else np.dtype(np.float64)
     if sparse.issparse(X):

@@ -38,8 +38,8 @@ class Checkpoint:
         self._identity = {
             "version of nembed": __version__,
             "number of processes": backend.team.size,
-            "data": _digest(data),
-            **{name: _digest(value) for name, value in keywords.items()},
+            "data": digest(data),
+            **keywords,
         }
         if self._folder.exists() and not self._folder.is_dir():
             raise NotADirectoryError(f"checkpoint must be a folder, but {folder} is a file.")
@@ -145,13 +145,14 @@ def _packed(value: Any, arrays: dict[str, Array]) -> Any:
     return value.item() if isinstance(value, np.generic) else value
 
 
-def _digest(value: Any) -> Any:
+def digest(value: Any) -> Any:
+    """A little JSON that differs where data or a keyword does."""
     if isinstance(value, Affinities):
         value = value.matrix
     if sparse.issparse(value):
-        return [_digest(part) for part in (value.indptr, value.indices, value.data)]
+        return [digest(part) for part in (value.indptr, value.indices, value.data)]
     if isinstance(value, dict):
-        return {name: _digest(part) for name, part in value.items()}
+        return {name: digest(part) for name, part in value.items()}
     if np.ndim(value) > 0:
         array, check = value if is_on_gpu(value) else np.asarray(value), 0
         for block in row_blocks(len(array), array.size // max(len(array), 1)):

@@ -1,0 +1,167 @@
+"""The options and steps that several commands share."""
+
+import argparse
+import csv
+import sys
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from nembed._annotated import KEY
+from nembed._backend import DeviceError
+from nembed._devices import DEVICES
+from nembed._plotting.plot import picture_format, plot
+from nembed._quality import class_numbers
+from nembed._tables import reading, writing
+from nembed._tables.table import Table, Wishes, ending_of, find_column, listed, unused_name
+from nembed._types import Array
+
+# What a user can cause, and gets as one line.
+MISTAKES = (
+    ValueError,
+    OSError,
+    MemoryError,
+    FloatingPointError,
+    ImportError,
+    DeviceError,
+    csv.Error,
+)
+
+
+def say(message: str) -> None:
+    print("nembed:", *message.split(), file=sys.stderr)
+
+
+def add_reading(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("reading the input")
+    names: dict[str, Any] = {
+        "type": lambda text: text.split(","),
+        "metavar": "A,B,…",
+        "action": "extend",
+    }
+    group.add_argument(
+        "--features", **names, help="the columns to use (default: all that hold measurements)"
+    )
+    group.add_argument("--ignore", **names, default=[], help="columns to carry along but not use")
+    group.add_argument(
+        "--header",
+        action=argparse.BooleanOptionalAction,
+        help="whether a first line of numbers names the columns",
+    )
+    group.add_argument(
+        "--decimal", choices=[".", ","], metavar="MARK", help="'.' or ',' (default: found out)"
+    )
+    group.add_argument(
+        "--transpose",
+        action="store_true",
+        help="the points are columns, as in a .mtx of genes × cells",
+    )
+    group.add_argument(
+        "--use-rep", metavar="KEY", help="for .h5ad: X or a key of obsm (default: as in scanpy)"
+    )
+
+
+def add_picture(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--plot",
+        type=Path,
+        metavar="FILE",
+        help="a picture such as map.png, or map.html for zoom and hover",
+    )
+    parser.add_argument(
+        "--labels",
+        metavar="FILE_OR_COLUMN",
+        help="a label for each point: colours the picture and goes into the output",
+    )
+
+
+def add_running(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("running")
+    group.add_argument("--device", choices=DEVICES, default="auto", help="default: auto, the CPU")
+    group.add_argument("--n-jobs", type=int, metavar="N", help="threads (default: all cores)")
+    group.add_argument(
+        "-v",
+        "--verbose",
+        action="count",
+        default=int(sys.stderr.isatty()),
+        help="show progress, as a terminal does anyway; twice for each iteration",
+    )
+    group.add_argument(
+        "-q", "--quiet", action="store_const", const=0, dest="verbose", help="show no progress"
+    )
+
+
+def running_keywords(options: argparse.Namespace) -> dict[str, Any]:
+    return {name: getattr(options, name) for name in ("device", "n_jobs", "verbose")}
+
+
+def check_files(options: argparse.Namespace, outputs: list[Path], inputs: list[Path]) -> None:
+    is_annotated = ending_of(options.input) == ".h5ad"
+    writing.check_format(options.output, takes_annotated=is_annotated)
+    if options.plot:
+        picture_format(options.plot)
+    # An AnnData that is written back loses nothing.
+    in_place = is_annotated and options.output.suffix.lower() == ".h5ad"
+    inputs = [*inputs, options.labels, None if in_place else options.input]
+    writing.check_outputs([options.output, options.plot, *outputs], inputs)
+
+
+def read_input(options: argparse.Namespace, expected: Any = None) -> tuple[Table, str | None]:
+    """The table, and which of its carried columns holds the labels."""
+    wishes = Wishes(
+        options.features,
+        options.ignore,
+        options.labels,
+        None if expected is None or options.transpose else list(expected),
+        options.header,
+        options.decimal,
+        options.use_rep,
+    )
+    table = reading.read_table(options.input, wishes)
+    if options.transpose:
+        ids = {} if table.names is None else {"id": np.array(table.names, object)}
+        table = Table(table.rows.T, carried=ids, notes=table.notes)
+    if table.carried and options.output.suffix.lower() == ".npy":
+        table.notes.append(f"{options.output} has no room for {listed(list(table.carried))}")
+    if options.labels is None:
+        return table, None
+    names = list(table.carried)
+    if (place := find_column(options.labels, names)) is not None:
+        return table, names[place]
+    if not Path(options.labels).is_file():
+        known = f" It has {listed(names + (table.names or []))}." if names or table.names else ""
+        raise ValueError(
+            f"--labels {options.labels} is no file, and no column of {options.input}.{known}"
+        )
+    labels = reading.read_labels(Path(options.labels), table.rows.shape[0])
+    class_numbers(labels, table.rows.shape[0])
+    name = unused_name("label", names)
+    return replace(table, carried=table.carried | {name: labels.ravel()}), name
+
+
+def tell(table: Table) -> None:
+    while table.notes:
+        say(table.notes.pop(0))
+
+
+def write_map(
+    options: argparse.Namespace, table: Table, labels: str | None, Z: Array, more: dict[str, Array]
+) -> None:
+    others = {name: column for name, column in table.carried.items() if name != labels}
+    after = more | ({} if labels is None else {labels: table.carried[labels]})
+    if options.output.suffix.lower() == ".h5ad":
+        table.annotated.obsm[KEY] = Z
+        for name, column in more.items():
+            table.annotated.obs[f"nembed_{name}"] = column
+        writing.write_annotated(options.output, table.annotated)
+    else:
+        rows = (
+            np.column_stack([Z, *more.values()]) if options.output.suffix.lower() == ".npy" else Z
+        )
+        writing.write_table(options.output, rows, writing.axis_names(Z.shape[1]), others, after)
+    if options.plot:
+        colors = None if labels is None else reading.as_numbers_if_all_are(table.carried[labels])
+        plot(Z[:, :3], colors, path=options.plot, ids=next(iter(others.values()), None))
+    tell(table)

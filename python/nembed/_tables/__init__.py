@@ -1,0 +1,1 @@
+"""The files that commands read and write. pandas and pyarrow are imported only when needed."""

@@ -1,0 +1,5 @@
+"""One fit on many machines, under MPI."""
+
+from nembed.distributed._fit import fit
+
+__all__ = ["fit"]

@@ -1,0 +1,138 @@
+"""The fit that every rank calls."""
+
+import os
+import warnings
+from dataclasses import replace
+from typing import Any, TypeVar
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import clone
+
+from nembed._estimators.elastic import ElasticEmbedding
+from nembed._estimators.log_elastic import LogElasticEmbedding
+from nembed._estimators.model import Model
+from nembed._estimators.sne import SymmetricSNE
+from nembed._estimators.tsne import TSNE
+from nembed._neighbors.choice import is_fast
+from nembed._neighbors.fast import FastSearch
+from nembed._neighbors.rows import readable
+from nembed._threads import thread_count
+from nembed._types import Array
+from nembed._validation import as_matrix, as_numbers, generator_for, require_finite, require_rows
+from nembed.distributed._backend import MpiBackend
+from nembed.distributed._spread import SpreadAffinities, SpreadArray, close_unused
+from nembed.distributed._team import MpiTeam, mpi
+
+_Model = TypeVar("_Model", bound=Model)
+_ESTIMATORS = (LogElasticEmbedding, ElasticEmbedding, TSNE, SymmetricSNE)
+
+
+def fit(estimator: _Model, local_rows: Any, comm: Any = None) -> _Model:
+    """Fits one map to the rows of all ranks. Every rank calls it, with the same keywords.
+
+    Parameters
+    ----------
+    estimator : LogElasticEmbedding, ElasticEmbedding, TSNE or SymmetricSNE
+        Under the Euclidean, cosine or correlation metric. By default the ranks of a machine share
+        its cores.
+    local_rows : dense array of shape (n_local_points, n_features)
+        This rank's rows, in any number. They stay here, so leave them unchanged.
+    comm : mpi4py communicator, default COMM_WORLD
+
+    Returns
+    -------
+    The estimator, fitted. Its ``embedding_`` is the whole map, with the rows in the order of their
+    ranks. Any one rank can ``save`` it, which reads the others' rows piece by piece.
+
+    Raises
+    ------
+    An error on one rank is raised on all, with that rank's message.
+    """
+    team = MpiTeam((mpi().COMM_WORLD if comm is None else comm).Dup())
+    try:
+        with team.failing_together():
+            return fit_on(team, estimator, local_rows)
+    finally:
+        team.comm.Free()
+
+
+def fit_on(team: MpiTeam, estimator: _Model, local_rows: Any) -> _Model:
+    close_unused(team)
+    _require_shareable(team, estimator, local_rows)
+    rows = _agreed_rows(team, local_rows)
+    worker, seed = clone(estimator), estimator.random_state
+    if hasattr(estimator, "callback"):  # a copy would not be the user's own
+        worker.set_params(callback=estimator.callback)
+    if estimator.n_jobs is None:
+        worker.set_params(n_jobs=_share_of_cores(team))
+    if not isinstance(seed, int | np.integer):
+        seed = team.objects(int(generator_for(seed).integers(2**63)))[0]
+    with warnings.catch_warnings(action="ignore" if team.rank else None):
+        result = worker._fitted(
+            local_rows if len(local_rows) else rows, rows, MpiBackend(team), seed
+        )
+
+    names = (each for each in team.objects(result.attributes.get("feature_names_in_")))
+    if (first := next((each for each in names if each is not None), None)) is not None:
+        result.attributes["feature_names_in_"] = first
+    source = result.affinities._source
+    assert isinstance(source.search, FastSearch)
+    source = replace(source, search=replace(source.search, rows=SpreadArray(team, rows)))
+    affinities = SpreadAffinities(team, result.affinities.matrix, source)
+    estimator._adopt(replace(result, affinities=affinities))
+    return estimator
+
+
+def _require_shareable(team: MpiTeam, estimator: Any, local_rows: Any) -> None:
+    if not isinstance(estimator, _ESTIMATORS):
+        names = ", ".join(kind.__name__ for kind in _ESTIMATORS)
+        raise ValueError(f"A fit under MPI takes {names}, not {type(estimator).__name__}.")
+    if sparse.issparse(local_rows) or not is_fast(
+        estimator.metric, getattr(estimator, "metric_params", None)
+    ):
+        raise ValueError(
+            "A fit under MPI takes dense rows under the Euclidean, cosine or correlation metric."
+        )
+    if estimator.device == "cuda" or getattr(estimator, "repulsive_weights", None) is not None:
+        raise ValueError("A fit under MPI takes neither device='cuda' nor repulsive_weights.")
+    own = {"estimator": type(estimator).__name__, **estimator._fingerprint()}
+    own["checkpoint"] = getattr(estimator, "checkpoint", None) is None
+    for rank, theirs in enumerate(every := team.objects(own)):
+        for name in (name for name in every[0] if theirs.get(name) != every[0][name]):
+            raise ValueError(f"The ranks 0 and {rank} differ in the {name}.")
+
+
+def _agreed_rows(team: MpiTeam, local_rows: Any) -> Array:
+    """Of one type and width on every rank, also where there are none."""
+    rows = as_numbers(local_rows, "local_rows")
+    is_empty = rows.ndim > 0 and len(rows) == 0
+    rows = rows if is_empty else readable(as_matrix(rows, "local_rows"))
+    columns = [name for name in getattr(local_rows, "columns", ()) if isinstance(name, str)]
+    kinds = team.objects(None if is_empty else (rows.shape[1], rows.dtype, columns))
+    known = {rank: kind for rank, kind in enumerate(kinds) if kind is not None}
+    if not known:
+        require_rows((0, 1), "local_rows, on every rank,")
+    first, (width, _, names) = next(iter(known.items()))
+    for rank, kind in known.items():
+        if kind[0] != width:
+            raise ValueError(f"Rank {first} has {width} features, but rank {rank} has {kind[0]}.")
+        if kind[2] != names:
+            raise ValueError(
+                f"The ranks {first} and {rank} differ in the names or order of columns."
+            )
+    dtype = np.result_type(*(kind[1] for kind in known.values()))
+    rows = readable(rows.reshape(len(rows), width).astype(dtype, copy=False))
+    start = team.span(len(rows)).start
+    if not np.isfinite(MpiBackend(team).largest_magnitude(rows)):
+        require_finite(rows, "X", first_row=start)
+    return rows
+
+
+def _share_of_cores(team: MpiTeam) -> int:
+    cores = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else {0}
+    own = mpi().Get_processor_name(), cores
+    rivals = sum(
+        machine == own[0] and bool(theirs & cores) for machine, theirs in team.objects(own)
+    )
+    return max(1, thread_count(None) // rivals)

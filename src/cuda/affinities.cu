@@ -1,0 +1,60 @@
+// From distances to a symmetric graph.
+#include "common.cuh"
+
+// By bisection on the logarithm of each row's precision, as in src/cpu/entropic.cpp. `weights`
+// holds the row's energies until the end.
+KERNEL entropic_weights(const double* distances, Index size, Index k, double perplexity,
+                        float* weights) {
+  if (thread_number() >= size) return;
+  const double* row = distances + thread_number() * k;
+  float* energies = weights + thread_number() * k;
+  double least = infinity(), greatest = 0;
+  for (Index j = 0; j < k; ++j) {
+    least = lesser(least, row[j]);
+    if (row[j] < infinity()) greatest = greater(greatest, row[j]);
+  }
+  const double below = greatest > least ? greatest - least : 1;
+  const double above = greatest > least ? greatest + least : 1;
+  for (Index j = 0; j < k; ++j) {
+    energies[j] =
+        row[j] < infinity() ? float((row[j] - least) / below * ((row[j] + least) / above)) : 1e8f;
+  }
+  const float wanted = float(log(perplexity));
+  float log_precision = 24, move = 17, precision = 0, total = 0;
+  for (int step = 0; step < 22; ++step, move /= 2) {
+    precision = exp(log_precision);
+    float mean = total = 0;
+    for (Index j = 0; j < k; ++j) {
+      const float exponent = precision * energies[j], weight = exp(-exponent);
+      total += weight;
+      mean += weight * exponent;
+    }
+    total = greater(total, 1.f);  // only a row without neighbours has less
+    log_precision += log(total) + mean / total > wanted ? move : -move;
+  }
+  for (Index j = 0; j < k; ++j) {
+    const float exponent = precision * energies[j];
+    energies[j] = exponent < 69 ? exp(-exponent) / total : 0;
+  }
+}
+
+// Two keys for each edge, row before column; those of an edge that does not count sort last.
+KERNEL edge_keys(const Id* neighbors, const float* weights, Index size, Index k, Index* keys) {
+  const Index e = thread_number();
+  if (e >= size * k) return;
+  const Index from = e / k, to = neighbors[e];
+  const bool counts = weights[e] > 0 && to >= 0 && to != from;
+  keys[2 * e] = counts ? from << 32 | to : size << 32;
+  keys[2 * e + 1] = counts ? to << 32 | from : size << 32;
+}
+
+// `order` sorts the keys, and each run of equal ones lies from firsts[r] to before firsts[r + 1].
+KERNEL merge_edges(const Index* keys, const Index* order, const Index* firsts, const float* weights,
+                   Index runs, Id* columns, float* values) {
+  const Index r = thread_number();
+  if (r >= runs) return;
+  float sum = 0;
+  for (Index i = firsts[r]; i < firsts[r + 1]; ++i) sum += weights[order[i] / 2] / 2;
+  columns[r] = Id(keys[order[firsts[r]]] & 0xffffffff);
+  values[r] = sum;
+}

@@ -1,0 +1,48 @@
+// New points on a fixed map, as in src/cpu/placement.cpp. Python adds the fields between the calls.
+#include "common.cuh"
+// After the definition of NEMBED_SHARED.
+#include "../shared/descent.hpp"
+
+using nembed::Descent;
+
+constexpr Index memory_per_point = Descent::memory_for(DIM);
+
+KERNEL pull_to_map(const float* map, const Id* neighbors, const float* weights, Index k,
+                   Index logarithmic, const double* places, Index size, double* values,
+                   double* gradients) {
+  const Index n = thread_number();
+  if (n >= size) return;
+  const double* at = places + n * DIM;
+  double energy = 0, gradient[DIM] = {};
+  for (Index e = n * k; e < (n + 1) * k; ++e) {
+    if (neighbors[e] < 0) continue;
+    const float* anchor = map + Index(neighbors[e]) * DIM;
+    double squared = 0, weight = weights[e];
+    for (int a = 0; a < DIM; ++a) squared += (at[a] - anchor[a]) * (at[a] - anchor[a]);
+    energy += weight * (logarithmic ? log1p(squared) : squared);
+    if (logarithmic) weight /= 1 + squared;
+    for (int a = 0; a < DIM; ++a) gradient[a] += 2 * weight * (at[a] - anchor[a]);
+  }
+  values[n] = energy;
+  for (int a = 0; a < DIM; ++a) gradients[n * DIM + a] = gradient[a];
+}
+
+KERNEL start_descents(const double* places, const float* weights, Index k, Index size,
+                      double* memory) {
+  const Index n = thread_number();
+  if (n >= size) return;
+  double stiffness = 0;
+  for (Index e = n * k; e < (n + 1) * k; ++e) stiffness += 2.0 * weights[e];
+  Descent(DIM, memory + n * memory_per_point).start(places + n * DIM, stiffness);
+}
+
+// `places` gets the next to try; or the best, once a descent has ended or the round is the last.
+KERNEL advance_descents(const double* values, const double* gradients, Index size, Index is_last,
+                        double* memory, Id* moving, double* places) {
+  const Index n = thread_number();
+  if (n >= size || !moving[n]) return;
+  Descent descent(DIM, memory + n * memory_per_point);
+  moving[n] = descent.advance(values[n], gradients + n * DIM) && !is_last;
+  const double* next = moving[n] ? descent.trial() : descent.point();
+  for (int a = 0; a < DIM; ++a) places[n * DIM + a] = next[a];
+}
