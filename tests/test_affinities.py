@@ -1,6 +1,8 @@
 import numpy as np
 import pytest
 import reference
+from hypothesis import given
+from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy import sparse
 from scipy.spatial.distance import cdist
@@ -74,8 +76,8 @@ def test_given_neighbours_with_self_padding_repeats_and_any_order(X, rng):
 
 def test_a_given_graph_is_symmetrised_and_left_unchanged():
     W = np.array([[5.0, 2, 0], [0, 0, 4], [1, 4, 0]])
-    for given in (W, sparse.coo_array(W)):
-        assert_weights(Affinities.from_graph(given), [[0, 1, 0.5], [1, 0, 4], [0.5, 4, 0]])
+    for stored in (W, sparse.coo_array(W)):
+        assert_weights(Affinities.from_graph(stored), [[0, 1, 0.5], [1, 0, 4], [0.5, 4, 0]])
     assert W[0, 0] == 5
 
 
@@ -124,3 +126,21 @@ def test_counts_are_cut_with_a_warning_only_if_chosen(X):
 def test_bad_input_is_named(X, build, message):
     with pytest.raises(ValueError, match=message):
         build(X)
+
+
+@given(
+    seed=st.integers(0, 2**16),
+    size=st.integers(1, 80),
+    levels=st.sampled_from([1, 2, 1000]),
+    scale=st.sampled_from([1e-300, 1, 1e300]),
+    store=st.sampled_from([np.asarray, sparse.csr_array]),
+    metric=st.sampled_from(["euclidean", "cosine", "correlation"]),
+)
+def test_any_small_table_gives_symmetric_weights_that_sum_to_its_rows(
+    seed, size, levels, scale, store, metric
+):
+    X = scale * np.random.default_rng(seed).integers(levels, size=(size, 4))
+    weights = Affinities.from_data(store(X), metric=metric).matrix.toarray()
+    assert_allclose(weights, weights.T, rtol=1e-6)
+    assert weights.min() >= 0 and not weights.diagonal().any()
+    assert weights.sum() == pytest.approx(size, rel=1e-4) or not weights.any()

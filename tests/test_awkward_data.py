@@ -1,7 +1,9 @@
 import numpy as np
 import pandas as pd
+import polars
 import pytest
 import reference
+import torch
 from estimators import ESTIMATORS, ITERATIVE
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -14,9 +16,11 @@ import nembed
 from nembed import SNE, SymmetricSNE
 
 
-@pytest.fixture(params=ITERATIVE)
+@pytest.fixture(params=ESTIMATORS)
 def embed(request):
     def fit(X, **keywords):
+        if "init" in keywords and request.param not in ITERATIVE:
+            pytest.skip("it takes no start")
         Z = request.param(**{"random_state": 0, **keywords}).fit_transform(X)
         assert np.isfinite(Z).all()
         return Z
@@ -67,6 +71,31 @@ def test_clusters_far_apart_become_islands(embed, seed):
     assert min(np.ptp(Z[labels == label], axis=0).max() for label in range(5)) > 0.02 * np.ptp(Z)
 
 
+def test_constant_columns_and_truth_values_change_nothing_of_substance(embed, digits):
+    X = digits[0][:500] > 7
+    plain, found = (
+        nembed.quality(X, embed(each))["recall"]
+        for each in (X.astype("f4"), np.hstack([X, X | True]))
+    )
+    assert found == pytest.approx(plain, abs=0.02)
+
+
+@pytest.mark.parametrize("dimension", [1, 3, 4, 50])
+def test_other_dimensions(embed, dimension):
+    X, labels = reference.blobs(250, 10)
+    assert accuracy(embed(X, n_components=dimension), labels) > 0.9
+
+
+def test_distances_that_differ_in_the_sixth_digit():
+    X = reference.blobs(400, 10)[0]
+    distances = cdist(X, X)
+    near = 1 + 1e-6 * distances / distances.mean()
+    weights = nembed.Affinities.from_data(near, metric="precomputed").matrix
+    ids = reference.neighbors(X, 15)[0]
+    wanted = reference.entropic_weights(np.take_along_axis(near, ids, axis=1), 10)
+    assert abs(weights - reference.symmetrized(ids, wanted)).max() < 1e-3
+
+
 def test_an_outlier_does_not_flatten_the_rest(embed):
     X, labels = reference.blobs(1000, 10)
     X[0] = 1e15
@@ -95,6 +124,12 @@ def read_only(X):
         np.ndarray.tolist,
         sparse.csc_array,
         pd.DataFrame,
+        lambda X: pd.DataFrame(X).astype("Int64"),
+        lambda X: pd.DataFrame(X).astype(pd.SparseDtype("f4", 0)),
+        lambda X: pd.Series(list(X)),
+        polars.DataFrame,
+        lambda X: torch.tensor(X, requires_grad=True),
+        lambda X: torch.tensor(X).bfloat16(),
         lambda X: X * np.float32(1e-20),
         lambda X: X * np.float32(1e20),
     ],
@@ -129,6 +164,8 @@ def test_a_value_that_is_not_finite_is_located(store, metric, value, word, rng):
         (np.ones((5, 2, 2)), "one row for each point"),
         ([[1, 2], [3]], "real numbers"),
         ([["a", "b"]], "real numbers"),
+        (pd.DataFrame({"a": [1, 2], "kind": ["3", "cat"]}), "row 1 of column 'kind' holds 'cat'"),
+        (pd.DataFrame({"a": [1, None], "b": [1, 2]}, dtype="Int64"), r"X\[1, 0\] is NaN"),
         (np.ones((5, 2), complex), "Complex"),
         (np.ma.masked_equal([[1, 2], [3, 4]], 2), "masked"),
     ],

@@ -2,13 +2,13 @@ import gzip
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from idx_files import idx_bytes
 from numpy.testing import assert_allclose, assert_array_equal
 
 import nembed
 from nembed._cli import main
-from nembed._cli.maps import read_columns
 from nembed._files import atomic_write
 
 
@@ -78,6 +78,11 @@ def test_fit_project_and_reconstruct(X, digits):
         ("fit data.npy -o map.csv --labels short.npy", "each of 300"),
         ("fit data.npy -o map.csv --perplexity -3", "perplexity"),
         ("fit data.npy -o map.csv --objective eigenmaps --max-iter 5", "--max-iter does not apply"),
+        ("fit data.npy", "with -o"),
+        ("fit data.npy -o map.h5ad", "end its name in"),
+        ("fit data.npy -o map.csv --labels kind", "no file, and no column"),
+        ("fit data.npy -o map.csv --plot absent/map.html", "does not exist"),
+        ("fit data.npy -o map.csv --checkpoint short.npy", "is a file"),
         ("project data.npy data.npy -o map.csv", "not a nembed model"),
     ],
 )
@@ -95,30 +100,46 @@ def test_a_failed_write_leaves_the_old_file_whole():
     assert {file: file.read_bytes() for file in Path().iterdir()} == before
 
 
-@pytest.mark.parametrize(
-    "text",
-    [
-        "x,y\n1.5,2\n-3,4\n",
-        "\ufeffMy map\r\nid;Y;X;\r\n;;\r\na;2;1,5;\r\nb;4;-3;\r\n",
-        "x\ty\n\n1.5\t2\n-3\t4",
-        " x   y\n1.5  2\n -3  4 ",
-    ],
-)
-def test_a_map_as_people_save_it(text):
-    Path("map.csv").write_bytes(text.encode())
-    assert_array_equal(read_columns(Path("map.csv"), ["x", "y"]), [[1.5, 2], [-3, 4]])
+def test_a_table_keeps_its_ids_and_labels_through_every_command(X, digits, capsys):
+    table = pd.DataFrame(X[:, 18:30] / 4).add_prefix("p")
+    table.insert(0, "name", [f"{row:03}" for row in range(300)])
+    table["kind"] = np.array(["=1+1", "<b>x</b>", "-1"])[digits[1][:300] % 3]
+    table.to_csv("data.csv", sep=";", decimal=",")
+    table.iloc[:9, ::-1].rename(columns=str.upper).assign(extra=1.5).to_parquet("new.parquet")
+    for command in [
+        "fit data.csv -o map.csv --labels KIND --model m --seed 0 --plot map.html",
+        "project m new.parquet -o new.tsv",
+        "project m data.csv -o again.parquet",
+        "reconstruct m map.csv -o rows.csv",
+    ]:
+        assert main(command.split()) == 0
+    assert "not used as features: 'id', 'name', 'kind'" in capsys.readouterr().err
+    found = pd.read_csv("map.csv", dtype=str)
+    assert list(found) == ["id", "name", "x", "y", "kind"]
+    assert found["name"].equals(table["name"]) and set(found["kind"]) == {"'=1+1", "<b>x</b>", "-1"}
+    Z = nembed.embed(X[:, 18:30] / 4, random_state=0)
+    assert_array_equal(found[["x", "y"]].astype("f4"), Z)
+    assert_array_equal(pd.read_csv("new.tsv", sep="\t")[["x", "y"]].astype("f4"), Z[:9])
+    assert pd.read_parquet("again.parquet")["kind"].equals(table["kind"])
+    assert list(pd.read_csv("rows.csv"))[3:] == list(table)[1:-1]
+
+    table.drop(columns="p3").to_csv("less.csv")
+    assert main(["project", "m", "less.csv", "-o", "less.npy"]) == 1
+    assert "has no column 'p3'" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(
-    ("text", "message"),
-    [
-        ("", "no header"),
-        ("1,2", "no header"),
-        ("x,y\n1,2\n3,n/a", "line 3, column y: 'n/a'"),
-        ("x,y\n1", "line 2, column y"),
-    ],
+    "text", ["a\nb\nc\n", "kind\n\na\nb\nc", ",0\n0,a\n1,b\n2,c", "Label;id\na;1\nb;2\nc;3"]
 )
-def test_a_bad_map_is_located(text, message):
-    Path("map.csv").write_text(text)
-    with pytest.raises(ValueError, match=message):
-        read_columns(Path("map.csv"), ["x", "y"])
+def test_labels_from_a_text_file(text, X):
+    np.save("three.npy", X[:3])
+    Path("labels.txt").write_text(text)
+    assert main(["fit", "three.npy", "-o", "map.csv", "--labels", "labels.txt"]) == 0
+    assert list(pd.read_csv("map.csv")["label"]) == list("abc")
+
+
+@pytest.mark.parametrize("command", ["demo", "fit", "project", "reconstruct", "info"])
+def test_help(command, capsys):
+    with pytest.raises(SystemExit, match="0"):
+        main([command, "--help"])
+    assert f"usage: nembed {command}" in capsys.readouterr().out

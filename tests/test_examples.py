@@ -8,12 +8,16 @@ import pytest
 import nembed
 
 ROOT = Path(__file__).parents[1]
-PUBLIC = [getattr(nembed, name) for name in nembed.__all__] + [nembed.nbody.sums]
+PUBLIC = [getattr(nembed, name) for name in nembed.__all__] + [
+    nembed.nbody.sums,
+    nembed.hyperbolic.busemann_loss,
+    nembed.hyperbolic.prototypes,
+]
 
 
 @pytest.mark.parametrize("thing", [each for each in PUBLIC if ">>>" in (each.__doc__ or "")])
 def test_docstring_examples_run(thing):
-    names = {"np": np, "sums": nembed.nbody.sums, **vars(nembed)}
+    names = {"np": np, "sums": nembed.nbody.sums, **vars(nembed), **vars(nembed.hyperbolic)}
     example = doctest.DocTestParser().get_doctest(thing.__doc__, names, thing.__name__, None, 0)
     assert doctest.DocTestRunner().run(example).failed == 0
 

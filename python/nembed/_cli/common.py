@@ -12,7 +12,9 @@ import numpy as np
 from nembed._annotated import KEY
 from nembed._backend import DeviceError
 from nembed._devices import DEVICES
-from nembed._plotting.plot import picture_format, plot
+from nembed._loading import load
+from nembed._plotting.picture import picture_format
+from nembed._plotting.plot import plot
 from nembed._quality import class_numbers
 from nembed._tables import reading, writing
 from nembed._tables.table import Table, Wishes, ending_of, find_column, listed, unused_name
@@ -95,6 +97,13 @@ def add_running(parser: argparse.ArgumentParser) -> None:
 
 def running_keywords(options: argparse.Namespace) -> dict[str, Any]:
     return {name: getattr(options, name) for name in ("device", "n_jobs", "verbose")}
+
+
+def load_map(path: Path) -> Any:
+    model = load(path)
+    if not hasattr(model, "embedding_"):
+        raise ValueError(f"{path} holds a {type(model).__name__}, not a map. Use it from Python.")
+    return model
 
 
 def check_files(options: argparse.Namespace, outputs: list[Path], inputs: list[Path]) -> None:

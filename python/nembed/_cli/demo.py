@@ -4,7 +4,8 @@ import argparse
 import time
 
 from nembed._embed import embed
-from nembed._plotting.plot import picture_format, plot
+from nembed._plotting.picture import picture_format
+from nembed._plotting.plot import plot
 from nembed._quality import quality
 
 

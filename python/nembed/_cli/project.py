@@ -6,7 +6,6 @@ from pathlib import Path
 import numpy as np
 
 from nembed._cli import common
-from nembed._estimators.loading import load
 from nembed._tables import writing
 
 EXAMPLES = "nembed project digits.nembed new.csv -o places.csv --novelty"
@@ -37,7 +36,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> None:
     common.check_files(options, [], [options.model])
-    model = load(options.model).set_params(**common.running_keywords(options))
+    model = common.load_map(options.model).set_params(**common.running_keywords(options))
     # The reader matches the names, so the model need not.
     table, labels = common.read_input(options, vars(model).pop("feature_names_in_", None))
     places = model.transform(table.rows)

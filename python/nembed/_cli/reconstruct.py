@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from nembed._estimators.loading import load
+from nembed._cli import common
 from nembed._tables import writing
 from nembed._tables.reading import read_table
 from nembed._tables.table import Wishes
@@ -36,7 +36,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> None:
     writing.check_format(options.output)
     writing.check_outputs([options.output], [options.model, options.map])
-    model = load(options.model).set_params(n_jobs=options.n_jobs)
+    model = common.load_map(options.model).set_params(n_jobs=options.n_jobs)
     axes = writing.axis_names(model.embedding_.shape[1])
     wishes = Wishes(
         expected=axes, header=options.header, decimal=options.decimal, use_rep="X_nembed"

@@ -24,14 +24,18 @@ class Classes:
 
 def coloring(labels: Any, size: int) -> Classes | Array:
     """Numbers that are fractional or many are values, and stay an array."""
-    from matplotlib import colormaps
-
     names, classes = class_numbers(labels, size)
     many = len(names) > MOST_CLASSES_IN_LEGEND
     if names.dtype.kind in "iuf" and (many or np.any(names[np.isfinite(names)] % 1 != 0)):
         values: Array = names[classes]
         return values
-    tables = ["tab10"] if len(names) <= 10 else ["tab20", "tab20b"]
-    palette = np.vstack([colormaps[name](np.arange(colormaps[name].N)) for name in tables])
     texts = [f"{name:.0f}" if names.dtype.kind == "f" else str(name) for name in names]
-    return Classes(texts, classes, palette[np.arange(len(names)) % len(palette)])
+    return Classes(texts, classes, class_colors(len(names)))
+
+
+def class_colors(count: int) -> Array:
+    from matplotlib import colormaps
+
+    tables = ["tab10"] if count <= 10 else ["tab20", "tab20b"]
+    palette = np.vstack([colormaps[name](np.arange(colormaps[name].N)) for name in tables])
+    return palette[np.arange(count) % len(palette)]

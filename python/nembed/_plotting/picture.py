@@ -1,17 +1,20 @@
 """A map as a picture, drawn by Matplotlib, which is imported late: that takes as long as a fit."""
 
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from nembed._files import PathLike, atomic_write, require_writable
 from nembed._plotting.colors import Classes
 from nembed._types import Array
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-DOTS_PER_INCH = 150
+_FORMATS = ("png", "jpg", "jpeg", "pdf", "svg", "webp", "tif", "tiff", "html", "htm")
+_DOTS_PER_INCH = 150
 _LONGEST_NAME = 40
 # Of a dot of one pixel, in square points. Smaller ones vanish, so more points get fainter instead.
 _LEAST_AREA = 0.3
@@ -29,7 +32,7 @@ def new_axes(dimension: int, on_screen: bool) -> "Axes":
     return figure.add_subplot(projection="3d" if dimension == 3 else None)
 
 
-def draw(ax: Any, Z: Array, colors: Classes | Array | None, title: str | None) -> None:
+def draw(ax: Any, Z: Array, colors: Classes | Array | None) -> None:
     from matplotlib import colormaps
 
     # Shuffled, so that no class hides another by being drawn last.
@@ -58,9 +61,26 @@ def draw(ax: Any, Z: Array, colors: Classes | Array | None, title: str | None) -
         ax.set_box_aspect(np.maximum(np.ptp(Z, axis=0), 1e-9) if len(Z) else None, zoom=1.3)
     else:
         ax.set_aspect("equal", adjustable="datalim")
+
+
+def finish(ax: Any, title: str | None, path: PathLike | None) -> None:
     ax.set_axis_off()
     if title is not None:
         ax.set_title(title, parse_math=False)
+    if path is not None:
+        with atomic_write(path) as file:
+            ax.figure.savefig(file, format=picture_format(path), dpi=_DOTS_PER_INCH)
+
+
+def picture_format(path: PathLike) -> str:
+    """Also checks that the file can be written."""
+    ending = Path(path).suffix.lower().lstrip(".")
+    if ending not in _FORMATS:
+        raise ValueError(
+            f"Cannot draw into {path}: end its name in .png, .html, .jpg, .pdf, .svg or .tif."
+        )
+    require_writable(path)
+    return ending
 
 
 def _add_legend(ax: "Axes", classes: Classes) -> None:

@@ -1,11 +1,10 @@
 """Draws a map."""
 
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from nembed._files import PathLike, atomic_write, require_writable
+from nembed._files import PathLike
 from nembed._plotting import picture
 from nembed._plotting.colors import coloring
 from nembed._plotting.page import write_page
@@ -13,8 +12,6 @@ from nembed._validation import as_matrix, require_finite
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-
-_FORMATS = ("png", "jpg", "jpeg", "pdf", "svg", "webp", "tif", "tiff", "html", "htm")
 
 
 def plot(
@@ -58,24 +55,10 @@ def plot(
     colors = None if labels is None else coloring(labels, len(Z))
     if ids is not None and (ids := np.asarray(ids, object)).shape != (len(Z),):
         raise ValueError(f"ids needs one entry for each of {len(Z)} points, not shape {ids.shape}.")
-    if path is not None and picture_format(path).startswith("htm"):
+    if path is not None and picture.picture_format(path).startswith("htm"):
         return write_page(path, Z, colors, ids, title)
 
     ax = picture.new_axes(Z.shape[1], on_screen=path is None) if ax is None else ax
-    picture.draw(ax, Z, colors, title)
-    if path is not None:
-        with atomic_write(path) as file:
-            figure: Any = ax.get_figure()
-            figure.savefig(file, format=picture_format(path), dpi=picture.DOTS_PER_INCH)
+    picture.draw(ax, Z, colors)
+    picture.finish(ax, title, path)
     return ax
-
-
-def picture_format(path: PathLike) -> str:
-    """Also checks that the file can be written."""
-    ending = Path(path).suffix.lower().lstrip(".")
-    if ending not in _FORMATS:
-        raise ValueError(
-            f"Cannot draw into {path}: end its name in .png, .html, .jpg, .pdf, .svg or .tif."
-        )
-    require_writable(path)
-    return ending

@@ -19,7 +19,7 @@ _MODEL = "nembed model"
 _HEADER = "header.json"
 
 
-class _Unreadable(ValueError):
+class Unreadable(ValueError):
     """Carries a finished message."""
 
 
@@ -49,6 +49,11 @@ class Archive:
     def __init__(self, members: zipfile.ZipFile, header: dict[str, Any]) -> None:
         self._members = members
         self.header = header
+
+    def names(self, prefix: str) -> list[str]:
+        """Of the arrays that begin with `prefix`, without it."""
+        members = [name for name in self._members.namelist() if name.startswith(prefix)]
+        return [name.removeprefix(prefix).removesuffix(".npy") for name in members]
 
     def array(
         self, name: str, dtype: Any = None, shape: tuple[int | None, ...] | None = None
@@ -83,7 +88,7 @@ def open_archive(path: PathLike, kind: str = _MODEL) -> Iterator[Archive]:
         try:
             with zipfile.ZipFile(file) as members:
                 yield Archive(members, _checked_header(members, path, kind))
-        except (_Unreadable, MemoryError):
+        except (Unreadable, MemoryError, ImportError):
             raise
         except Exception as error:
             cause = (
@@ -97,9 +102,9 @@ def open_archive(path: PathLike, kind: str = _MODEL) -> Iterator[Archive]:
 def _checked_header(members: zipfile.ZipFile, path: PathLike, kind: str) -> dict[str, Any]:
     header = json.loads(members.read(_HEADER)) if _HEADER in members.namelist() else None
     if not isinstance(header, dict) or header.get("format") != kind:
-        raise _Unreadable(f"{path} is not a {kind} file.")
+        raise Unreadable(f"{path} is not a {kind} file.")
     if header["version"] > FORMAT_VERSION:
-        raise _Unreadable(
+        raise Unreadable(
             f"{path} has format version {header['version']}, newer than this nembed's "
             f"{FORMAT_VERSION}. Upgrade nembed."
         )

@@ -1,0 +1,34 @@
+"""Small problems in NumPy, solved by the engine's L-BFGS."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from nembed._backend import CPU
+from nembed._optimize.lbfgs import Lbfgs
+from nembed._optimize.minimize import Descent
+from nembed._optimize.preconditioners import Identity
+from nembed._optimize.problem import Evaluation
+from nembed._optimize.schedule import Accuracy
+from nembed._optimize.steps import LineSearch
+from nembed._types import Array, Doubles
+
+
+def minimum(
+    energy: Callable[[Doubles], tuple[float, Doubles]], start: Array, iterations: int
+) -> Doubles:
+    def function(points: Array) -> Evaluation:
+        value, gradient = energy(points.astype(np.float64))
+        return Evaluation(points, value, gradient.astype(np.float32), np.ones(len(points)))
+
+    descent = Descent(
+        lambda _: function,
+        np.ascontiguousarray(start, np.float32),
+        Lbfgs(CPU, Identity()),
+        LineSearch(CPU),
+        Accuracy(0.0, float),
+        tol=1e-9,
+    )
+    for _ in descent.steps(iterations):
+        pass
+    return descent.points.astype(np.float64)

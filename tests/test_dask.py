@@ -1,0 +1,54 @@
+import os
+import uuid
+
+import dask.array as da
+import numpy as np
+import pytest
+from dask.distributed import Client
+from numpy.testing import assert_array_equal
+
+import nembed
+
+
+class Tracer:
+    """Leaves a file for each time that a process unpickles it."""
+
+    def __init__(self, folder):
+        self.folder = folder
+
+    def __setstate__(self, state):
+        vars(self).update(state)
+        (self.folder / f"{os.getpid()} {uuid.uuid4()}").touch()
+
+
+@pytest.fixture(scope="module")
+def model(digits):
+    return nembed.LogElasticEmbedding(random_state=0).fit(digits[0][:1000])
+
+
+@pytest.mark.filterwarnings(
+    "ignore::ResourceWarning", "ignore::pytest.PytestUnraisableExceptionWarning"
+)
+def test_a_real_cluster_gets_the_model_once_for_each_worker(model, digits, tmp_path, monkeypatch):
+    new = digits[0][1000:]
+    monkeypatch.setattr(model, "tracer", Tracer(tmp_path), raising=False)
+    with Client(
+        n_workers=2, threads_per_worker=1, dashboard_address=None, host="127.0.0.1"
+    ) as client:
+        places = model.transform(da.from_array(new, chunks=(25, 32)))
+        assert isinstance(places, da.Array) and places.shape == (797, 2)
+        assert_array_equal(places.compute(), model.transform(new))
+        workers = [str(pid) for pid in client.run(os.getpid).values()]
+    arrivals = [file.name.split()[0] for file in tmp_path.iterdir()]
+    assert max(map(arrivals.count, workers)) == 1
+
+
+def test_nothing_runs_before_it_is_asked_for_and_errors_are_located(model, digits):
+    new = digits[0][1000:].copy()
+    new[207, 3] = np.nan
+    places = model.transform(da.from_array(new, chunks=((0, 200, 597), 64)))
+    assert_array_equal(places[:200].compute(), model.transform(new[:200]))
+    with pytest.raises(ValueError, match=r"starts at row 200: X\[7, 3\] is NaN"):
+        places.compute()
+    with pytest.raises(ValueError, match="takes 64 features"):
+        model.transform(da.zeros((5, 3)))

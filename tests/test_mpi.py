@@ -1,0 +1,57 @@
+"""Real mpiexec jobs."""
+
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+import nembed
+
+# Under mpi4py's runner, a failed assertion on one rank ends the job.
+JOBS = ("-m", "mpi4py", Path(__file__).with_name("mpi_jobs.py"))
+
+
+@pytest.fixture
+def mpiexec(tmp_path, monkeypatch):
+    program = shutil.which("mpiexec", path=Path(sys.executable).parent) or shutil.which("mpiexec")
+    monkeypatch.chdir(tmp_path)
+
+    def run(ranks, *arguments):
+        command = [program, "-n", str(ranks), sys.executable, *arguments]
+        return subprocess.run(
+            command, capture_output=True, text=True, timeout=300, stdin=subprocess.DEVNULL
+        )
+
+    return run
+
+
+@pytest.mark.parametrize("ranks", [2, 3])
+def test_fits_errors_and_saving(mpiexec, ranks):
+    result = mpiexec(ranks, *JOBS, "everything")
+    assert result.returncode == 0, result.stderr
+
+
+def test_a_dead_rank_ends_the_job_which_then_resumes_to_the_same_bits(mpiexec):
+    assert mpiexec(2, *JOBS, "killed").returncode != 0
+    result = mpiexec(2, *JOBS, "resumed")
+    assert result.returncode == 0, result.stderr
+
+
+def test_the_command_line(mpiexec, digits):
+    X = digits[0].copy()
+    np.save("data.npy", X)
+    command = ["-m", "nembed", "fit", "data.npy", "--mpi", "-o", "map.npy", "--model", "model"]
+    result = mpiexec(2, *command)
+    assert (result.returncode, result.stderr) == (0, "")
+    assert nembed.quality(X, np.load("map.npy"))["recall"] > 0.56
+    assert_array_equal(nembed.load("model").transform(X), np.load("map.npy"))
+
+    X[1700, 5] = np.inf
+    np.save("data.npy", X)
+    result = mpiexec(2, *command)
+    (line,) = result.stderr.splitlines()
+    assert result.returncode == 1 and "rank 1: X[1700, 5] is infinite" in line
