@@ -27,7 +27,7 @@ class Program:
         return importlib.util.find_spec(self.module.partition(".")[0]) is not None
 
     def create(self, seed: int, **keywords: Any) -> Any:
-        keywords = {**self.keywords, **keywords}
+        keywords = {**keywords, **self.keywords}
         if self.threads:
             keywords["n_jobs"] = self.threads
         if self.module == "pacmap" and keywords.pop("metric", None) == "cosine":
@@ -51,9 +51,12 @@ PROGRAMS = {
     "openTSNE": Program("openTSNE.sklearn", "TSNE"),
     # Its default for many points, the grid, has no third dimension.
     "openTSNE tree": Program("openTSNE.sklearn", "TSNE", {"negative_gradient_method": "bh"}),
-    # Its default start takes no sparse data.
+    # Its default start takes no sparse data, and its cosine search of such runs out of memory. On
+    # rows of length 1, Euclidean neighbours are the same.
     "openTSNE sparse": Program(
-        "openTSNE.sklearn", "TSNE", {"initialization": "spectral", "neighbors": "exact"}
+        "openTSNE.sklearn",
+        "TSNE",
+        {"initialization": "spectral", "neighbors": "exact", "metric": "euclidean"},
     ),
     "scikit-learn, 20 s": Program("sklearn.manifold", "TSNE", most_seconds=20),
     "PaCMAP": Program("pacmap", "PaCMAP", warm_up_rows=1000, threads=None),

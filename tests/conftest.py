@@ -1,10 +1,16 @@
+from contextlib import suppress
+
 import numpy as np
 import pytest
-from hypothesis import settings
 from sklearn.datasets import load_digits
 
-settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
-settings.load_profile("seeded")
+with suppress(ImportError):  # scripts/gpu runs without it
+    from hypothesis import settings
+
+    settings.register_profile(
+        "seeded", derandomize=True, deadline=None, max_examples=40, database=None
+    )
+    settings.load_profile("seeded")
 
 
 @pytest.fixture

@@ -191,7 +191,7 @@ def test_npz_and_matrix_market():
     for name in ("sparse.npz", "m.mtx", "M.MTX.GZ"):
         assert_array_equal(read(None, name).rows.toarray(), ROWS)
     np.savez("two.npz", train=ROWS, test=ROWS)
-    with pytest.raises(ValueError, match="'train', 'test'. Pick"):
+    with pytest.raises(ValueError, match="'train', 'test'"):
         read(None, "two.npz")
 
 

@@ -1,4 +1,4 @@
-"""BusemannClassifier: accuracy by dimension beside the sphere's losses, the slope, and confidence."""
+"""BusemannClassifier: accuracy by dimension beside the sphere's losses; slope; confidence."""
 
 import importlib.util
 from functools import cache

@@ -1,7 +1,6 @@
 """Every kernel, by the compiler that CuPy uses, for real GPUs."""
 
 import ctypes
-import importlib.util
 from pathlib import Path
 
 import pytest
@@ -36,9 +35,7 @@ VARIANTS = {
 
 @pytest.fixture(scope="module")
 def nvrtc():
-    if importlib.util.find_spec("nvidia") is None:
-        pytest.skip("NVRTC's wheel is not installed")
-    (folder,) = importlib.util.find_spec("nvidia.cuda_nvrtc").submodule_search_locations
+    (folder,) = pytest.importorskip("nvidia.cuda_nvrtc").__path__
     ctypes.CDLL(next(Path(folder).glob("lib/libnvrtc-builtins.so*")))
     return ctypes.CDLL(next(Path(folder).glob("lib/libnvrtc.so*")))
 

@@ -12,6 +12,7 @@ from estimators import ESTIMATORS
 from numpy.testing import assert_allclose, assert_array_equal
 
 import nembed
+from nembed._estimators import log_elastic
 from nembed._layout import levels
 from nembed._neighbors import fast
 
@@ -53,6 +54,7 @@ def test_lists_levels_and_copies_repeat_bit_for_bit(monkeypatch, rng):
     monkeypatch.setattr(fast, "_MOST_EXACT_WORK", 0)
     monkeypatch.setattr(fast, "_AXES", 16)
     monkeypatch.setattr(levels, "MOST_COARSE_POINTS", 300)
+    monkeypatch.setattr(log_elastic, "_GROUP_REPULSION", 0.1)
     X = (reference.blobs(1200, 8)[0] @ rng.normal(size=(8, 40))).astype("f4")
     X[:5] = X[5]
     first, second = (nembed.embed(X, device="cuda", max_iter=60, random_state=0) for _ in range(2))
@@ -95,10 +97,11 @@ def test_only_a_few_numbers_leave_the_gpu_in_the_loop(estimator, digits):
         device="cuda",
         method="grid",
         max_iter=20,
-        callback=lambda _: marks.append(len(host_cupy.downloads)),
+        callback=lambda step: marks.append((step.repulsion, len(host_cupy.downloads))),
     ).fit(digits[0][:300])
-    assert all(start < end for start, end in pairwise(marks))
-    assert max(host_cupy.downloads[marks[0] : marks[-1]]) <= 6
+    # Each pair of marks in one stage spans one iteration.
+    sizes = [max(host_cupy.downloads[a[1] : b[1]]) for a, b in pairwise(marks) if a[0] == b[0]]
+    assert len(sizes) > 10 and max(sizes) <= 6
 
 
 def test_too_little_memory_and_no_gpu_are_errors(monkeypatch):

@@ -17,7 +17,8 @@ from nembed._plotting.picture import picture_format
 from nembed._plotting.plot import plot
 from nembed._quality import class_numbers
 from nembed._tables import reading, writing
-from nembed._tables.table import Table, Wishes, ending_of, find_column, listed, unused_name
+from nembed._tables.streams import ending_of
+from nembed._tables.table import Table, Wishes, find_column, listed, unused_name
 from nembed._types import Array
 
 # What a user can cause, and gets as one line.

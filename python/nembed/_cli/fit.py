@@ -18,7 +18,8 @@ from nembed._estimators.sne import SNE, SymmetricSNE
 from nembed._estimators.tsne import TSNE
 from nembed._optimize.optimizers import OPTIMIZERS
 from nembed._tables import reading, writing
-from nembed._tables.table import Table, ending_of
+from nembed._tables.streams import ending_of
+from nembed._tables.table import Table
 from nembed.distributed._fit import fit_on
 from nembed.distributed._team import MpiTeam, mpi
 from nembed.nbody._methods import METHODS

@@ -38,8 +38,9 @@ _GROUP_REPULSION = 0.015
 # On more points than this the limit falls in proportion: rows that part late are left astray, since
 # they must then cross a wide map.
 _MANY_POINTS = 80_000
-# More forget the principal axes, and with them the large distances; fewer leave clusters split.
-_SETTLING_ITERATIONS = 15
+# At these sizes, and in between, the settling stage takes these iterations. On groups, more forget
+# the principal axes and with them the large distances; fewer leave clusters split.
+_SETTLING_SIZES, _SETTLING_ITERATIONS = (6000, 20_000), (30, 15)
 _RAMP_ITERATIONS = 25
 # The more points there are, the less their last moves show. So at these sizes, and in between, a
 # stage on (nearly) all points takes these iterations, and the last stage those.
@@ -136,12 +137,18 @@ class LogElasticEmbedding(Embedding):
         def most_mass(repulsion: float) -> float:
             return _GROUP_REPULSION * min(1, _MANY_POINTS / problem.size) * problem.unit / repulsion
 
-        def by_size(iterations: tuple[int, int]) -> int:
-            return round(np.interp(math.log(problem.size), np.log(_SIZES), iterations))
+        def by_size(iterations: tuple[int, int], sizes: tuple[int, int] = _SIZES) -> int:
+            return round(np.interp(math.log(problem.size), np.log(sizes), iterations))
 
         first = min(_FIRST_REPULSION * problem.unit / problem.size, final / _RATIO)
         settling = settling_stage(problem)
-        stages = [replace(settling, iterations=_SETTLING_ITERATIONS, most_mass=most_mass(first))]
+        stages = [
+            replace(
+                settling,
+                iterations=by_size(_SETTLING_ITERATIONS, _SETTLING_SIZES),
+                most_mass=most_mass(first),
+            )
+        ]
         steps = round(math.log(final / first, _RATIO))
         values = np.geomspace(first, final, steps + 1)
         sizes = np.log(values * problem.size / problem.unit / _WIDE_MAP)

@@ -37,14 +37,12 @@ def principal_projection(
     centre = some.mean(axis=0, dtype=np.float64).astype(np.float32)
     some -= centre
     some /= CPU.largest_magnitude(some) or 1
-    columns = np.ascontiguousarray(some.T)
+    columns = _transposed(some)
 
     def products(left: Floats, right: Floats) -> Floats:
         """right @ left.T, with the same bits at any thread count."""
         origin = np.zeros(left.shape[1], np.float32)
-        return np.ascontiguousarray(
-            on_host(backend.project(backend.rows(left), origin, right)[0]).T
-        )
+        return _transposed(on_host(backend.project(backend.rows(left), origin, right)[0]))
 
     axes = rng.standard_normal((min(count, features), features), np.float32)
     with serial_blas():
@@ -54,3 +52,11 @@ def principal_projection(
         scores = products(some, axes)
         rotation = np.linalg.eigh(products(scores, scores).astype(np.float64))[1][:, ::-1]
         return Projection(centre, np.ascontiguousarray(rotation.T @ axes, np.float32))
+
+
+def _transposed(rows: Floats) -> Floats:
+    """By strips that stay in the cache, which is several times as fast."""
+    columns = np.empty(rows.shape[::-1], rows.dtype)
+    for start in range(0, len(rows), 64):
+        columns[:, start : start + 64] = rows[start : start + 64].T
+    return columns

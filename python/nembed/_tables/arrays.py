@@ -12,6 +12,7 @@ from scipy import sparse
 from nembed._annotated import representation, representation_name
 from nembed._extras import import_extra
 from nembed._idx import read_idx
+from nembed._tables.streams import open_text
 from nembed._tables.table import Table, Wishes, listed, required_columns, table_of
 from nembed._types import Array
 
@@ -54,11 +55,11 @@ def read_npz(path: Path, wishes: Wishes) -> Table:
 def read_matrix_market(path: Path, wishes: Wishes) -> Table:
     from scipy.io import mmread
 
-    try:
-        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
-            rows = mmread(path)
-    except (ValueError, EOFError, OverflowError, zlib.error) as error:
-        raise ValueError(f"{path} is not a whole Matrix Market file: {error}") from None
+    with open_text(path) as file, warnings.catch_warnings(action="ignore"):
+        try:
+            rows = mmread(file.buffer)
+        except (ValueError, OverflowError) as error:
+            raise ValueError(f"{path} is not a whole Matrix Market file: {error}") from None
     note = f"{path} has {rows.shape[0]:,} rows and {rows.shape[1]:,} columns (see --transpose)"
     return Table(rows, notes=[note])
 

@@ -12,7 +12,7 @@ from nembed._tables.table import Wishes
 
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
 # Not a number as it stands, but a column of these is no text either: 1,234.5 or 12% or $5.
-_DRESSED_NUMBER = re.compile(r"[(+−-]?[$€£]? ?\d+([.,'\s]\d+)*\s?[%$€£)]?")
+_DRESSED_NUMBER = re.compile(r"[(+−-]?[$€£]? ?\d+([.,]\d+|['\s]\d{3})*\s?[%$€£)]?")
 _DOTTED_DATE = re.compile(r"\d\d?\.\d\d?\.\d{2,4}")
 _MISSING = re.compile(
     r"|n/?a|[+-]?nan|null|none|[+-]?inf(inity)?|[-?.]|#[a-z/0]+[!?]?", re.IGNORECASE
@@ -42,7 +42,7 @@ def dialect_of(path: Path, lines: list[str], wishes: Wishes) -> Dialect:
     if not rows:
         raise ValueError(f"{path} is empty.")
     body = _body(rows)
-    width = Counter(len(row.cells) for row in body).most_common(1)[0][0]
+    width = Counter(len(row.cells) for row in body + rows).most_common(1)[0][0]
     numeric = [c for c in range(width) if _holds_numbers([_cell(row, c) for row in body])]
     if not numeric:
         raise ValueError(f"{path} has no column of numbers, or no rows.")
@@ -103,7 +103,7 @@ def _numeric_share(rows: list[Row]) -> float:
     if 2 * len(split) <= len(body):
         return 0
     cells = [cell for row in split[:20] for cell in row]
-    return sum(map(_is_numeric, cells)) / len(cells)
+    return sum(_is_numeric(cell) + bool(_NUMBER.fullmatch(cell)) for cell in cells) / len(cells) / 2
 
 
 def _cell(row: Row, column: int) -> str:
@@ -120,6 +120,8 @@ def _holds_numbers(cells: list[str]) -> bool:
     present = [cell for cell in cells if not _MISSING.fullmatch(cell)]
     if not present:
         return any(cells)
+    if all(map(str.isdecimal, present)) and any(cell[0] == "0" != cell for cell in present):
+        return False  # codes such as 007
     return 2 * sum(map(_is_numeric, present)) >= len(present)
 
 

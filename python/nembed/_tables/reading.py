@@ -8,8 +8,9 @@ import numpy as np
 
 from nembed._tables import arrays
 from nembed._tables.parquet import read_parquet
-from nembed._tables.table import Table, Wishes, ending_of, find_column
-from nembed._tables.text import open_text, read_text
+from nembed._tables.streams import ending_of, open_text
+from nembed._tables.table import Table, Wishes, find_column
+from nembed._tables.text import read_text
 from nembed._types import Array
 
 FORMATS = ".csv, .tsv, .txt, .npy, .npz, .parquet, .mtx, .h5ad or IDX"

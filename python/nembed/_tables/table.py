@@ -8,7 +8,6 @@ from typing import Any
 
 from nembed._types import Array
 
-COMPRESSIONS = (".gz", ".bz2", ".xz")
 # Columns of these names hold no measurement, even if they hold numbers.
 _BOOKKEEPING = re.compile(r"|id|index|.*[_ ]id|unnamed: \d+|__index_level_\d+__|label|class|target")
 
@@ -33,11 +32,6 @@ class Table:
     carried: dict[str, Array] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)  # what the user should be told
     annotated: Any = None  # the AnnData that the rows are from
-
-
-def ending_of(path: Path) -> str:
-    name = Path(path.name.lower())
-    return (name.with_suffix("") if name.suffix in COMPRESSIONS else name).suffix
 
 
 def find_column(name: str, names: Sequence[str]) -> int | None:
@@ -65,7 +59,8 @@ def feature_columns(
     if wanted := wishes.features or (wishes.expected if is_named else None):
         return required_columns(path, wanted, names)
     others = {*required_columns(path, wishes.ignored, names)}
-    others |= {find_column(wishes.labels, names) if wishes.labels else None} - {None}  # type: ignore[arg-type]
+    if wishes.labels and (labels := find_column(wishes.labels, names)) is not None:
+        others.add(labels)
     chosen = [
         place
         for place in numeric

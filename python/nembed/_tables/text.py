@@ -1,39 +1,23 @@
 """Tables of text: CSV, TSV and their kin."""
 
-import bz2
-import gzip
-import lzma
 import re
-import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any
 
 import numpy as np
 
 from nembed._tables.dialect import Dialect, dialect_of
+from nembed._tables.streams import open_text
 from nembed._tables.table import Table, Wishes, feature_columns, table_of
 from nembed._types import Array
 
-_OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 _SAMPLED_LINES = 200
 _SAMPLED_CHARACTERS = 1 << 20
 _CELLS_PER_CHUNK = 1 << 22
 _SUMMARIES = ("total", "totals", "grand total", "sum", "mean", "average")
 _LEAST_COUNTED_ROWS = 10
-
-
-@contextmanager
-def open_text(path: Path) -> Iterator[TextIO]:
-    try:
-        with _OPENERS.get(path.suffix.lower(), open)(path, "rt", encoding="utf-8-sig") as file:
-            yield file
-    except UnicodeDecodeError:
-        raise ValueError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
-    except (EOFError, gzip.BadGzipFile, lzma.LZMAError, zlib.error) as error:
-        raise ValueError(f"{path} is not a whole compressed file: {error}") from None
 
 
 def read_text(path: Path, wishes: Wishes) -> Table:

@@ -2,6 +2,7 @@
 
 import copy
 import math
+from contextlib import AbstractContextManager
 from typing import Any, Self
 
 import numpy as np
@@ -42,6 +43,8 @@ from nembed.hyperbolic._prototypes import distinct, prototypes
 _EPOCHS = 20
 _LEAST_STEPS = 1500
 _MOST_HELD_OUT = 5000
+# The default network is then too small to share among threads.
+_MOST_FEATURES_FOR_ONE_THREAD = 128
 # A feature that is nearly always 0, like a pixel at the rim, would blow up at unit variance.
 _SCALES_PER_RANGE = 6
 
@@ -121,7 +124,8 @@ class BusemannClassifier(
         inputs = training.Inputs(rows, _scaling(rows) if self.network is None else None)
 
         with (
-            training.isolated(self.n_jobs, int(rng.integers(2**63))),
+            training.seeded(int(rng.integers(2**63))),
+            self._threads(rows),
             progress.shown(bool(self.verbose)),
         ):
             network = self._new_network(inputs, points.shape[1], device)
@@ -248,7 +252,12 @@ class BusemannClassifier(
                 f"X has rows of shape {rows.shape[1:]}, not {self._row_shape} as in the fit."
             )
         network = self.network_.to(training.device_for(self.device))
-        return training.Inputs(rows, self._scaling).outputs(network, np.arange(rows.shape[0]))
+        with self._threads(rows):
+            return training.Inputs(rows, self._scaling).outputs(network, np.arange(rows.shape[0]))
+
+    def _threads(self, rows: Any) -> AbstractContextManager[None]:
+        is_small = self.network is None and rows.shape[1] <= _MOST_FEATURES_FOR_ONE_THREAD
+        return training.using_threads(1 if is_small and self.n_jobs is None else self.n_jobs)
 
     @property
     def _n_features_out(self) -> int:

@@ -50,7 +50,7 @@ def read(archive: Archive, estimator: Any, network: Any) -> Any:
         raise Unreadable(f"The file holds a {header['estimator']}. Open it with nembed.load.")
     if header["has_own_network"] != (network is not None):
         raise Unreadable(
-            "The file holds only the weights of your own network. Pass one of its shape as network=."
+            "The file holds only your network's weights. Pass one of its shape as network=."
             if network is None
             else "The file holds the default network, so it takes no network=."
         )
@@ -71,7 +71,7 @@ def read(archive: Archive, estimator: Any, network: Any) -> Any:
         model._scaling = archive.array("scaling", np.float64, (2, *model._row_shape))
         if model._scaling[1].min() <= 0:
             raise ValueError("a scale is not positive")
-        with training.isolated(None):
+        with training.seeded(0):
             model.network_ = training.default_network(
                 model.n_features_in_, model.prototypes_.shape[1]
             ).double()

@@ -29,7 +29,7 @@ def plot_disc(
     """Points in the disc, coloured by label, with the prototypes on its rim.
 
     Rings mark the confidences 1, 2 and 3, and a cross marks a point whose nearest prototype is not
-    its label's. `classes` names the prototypes' rows. The other keywords are those of `nembed.plot`.
+    its label's. `classes` names the prototypes' rows. The rest is as in `nembed.plot`.
     """
     from matplotlib.patches import Circle
 

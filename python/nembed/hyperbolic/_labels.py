@@ -17,7 +17,7 @@ def encoded(y: Any, size: int) -> tuple[Array, Array]:
     if isinstance(y, list | tuple) and (
         len(set(map(type, y))) > 1 or (y and isinstance(y[0], tuple))
     ):
-        y = np.fromiter(y, object, len(y))  # or NumPy would make them all strings, or a table
+        y = np.fromiter(y, object, len(y))  # NumPy would make strings, or a table
     y = np.asarray(y)
     y = y if y.ndim == 1 else column_or_1d(y, warn=True)
     if len(y) != size:

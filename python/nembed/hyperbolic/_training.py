@@ -23,6 +23,7 @@ _DROPOUT = 0.1
 # Near a prototype's ray the loss is a narrow, steep valley.
 _LONGEST_GRADIENT = 1.0
 _WARM_UP = 0.1
+_MOMENTA = (0.9, 0.99)
 _ROWS_PER_PASS = 1024
 
 
@@ -37,17 +38,23 @@ def device_for(device: Any) -> str:
 
 
 @contextmanager
-def isolated(n_jobs: int | None, seed: int = 0) -> Iterator[None]:
-    """Leaves PyTorch's threads and random numbers as they were."""
+def using_threads(n_jobs: int | None) -> Iterator[None]:
     torch = torch_module()
     before = torch.get_num_threads()
     torch.set_num_threads(thread_count(n_jobs))
     try:
-        with torch.random.fork_rng(range(torch.cuda.device_count())):
-            torch.manual_seed(seed)
-            yield
+        yield
     finally:
         torch.set_num_threads(before)
+
+
+@contextmanager
+def seeded(seed: int) -> Iterator[None]:
+    """Leaves PyTorch's random numbers as they were."""
+    torch = torch_module()
+    with torch.random.fork_rng(range(torch.cuda.device_count())):
+        torch.manual_seed(seed)
+        yield
 
 
 def default_network(features: int, dimension: int) -> Any:
@@ -112,12 +119,16 @@ def train(
     budget: Budget,
     rng: np.random.Generator,
 ) -> list[float]:
-    """AdamW on the chosen rows, its rate rising briefly and then falling to 0. Returns each epoch's loss."""
+    """AdamW on the chosen rows, its rate rising briefly and falling to 0. Gives the losses."""
     torch, losses = torch_module(), []
     batches = math.ceil(len(chosen) / budget.batch_size)
     steps = budget.epochs * batches
     optimizer = torch.optim.AdamW(
-        network.parameters(), budget.learning_rate, weight_decay=budget.weight_decay, fused=True
+        network.parameters(),
+        budget.learning_rate,
+        _MOMENTA,
+        weight_decay=budget.weight_decay,
+        fused=True,
     )
     network.train()
     for epoch in range(budget.epochs):
