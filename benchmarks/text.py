@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from platformdirs import user_cache_path
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 from benchmarks.bench import Skipped
@@ -21,6 +20,8 @@ def load_text(name: str, folder: Path | None) -> tuple[Any, Array]:
     texts, labels = _definitions(folder)
     if name == "tfidf":
         return TfidfVectorizer(dtype=np.float32).fit_transform(texts), labels
+    from platformdirs import user_cache_path
+
     file = user_cache_path("nembed", ensure_exists=True) / f"wordnet-minilm-{_COUNT}.npy"
     if not file.exists():
         if importlib.util.find_spec("sentence_transformers") is None:

@@ -14,7 +14,7 @@ from sklearn.datasets import load_digits
 import nembed
 from nembed import distributed
 from nembed._estimators import log_elastic
-from nembed._layout import levels
+from nembed._layout import draft, levels
 from nembed._neighbors import fast
 
 WORLD = MPI.COMM_WORLD
@@ -56,6 +56,7 @@ def estimators():
 def lists_levels_and_saving():
     fast._MOST_EXACT_WORK, fast._AXES, levels.MOST_COARSE_POINTS = 0, 32, 300
     log_elastic._GROUP_REPULSION = 0.1
+    draft._MOST_GROUPS_FOR_ONE = 300
     rows = X.copy()
     rows[-3:] = rows[0]
     seen = []

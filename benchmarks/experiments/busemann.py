@@ -15,7 +15,7 @@ from nembed._types import Array
 
 _SLOPES = (0.0, 0.1, 0.25, 0.5, 0.75, 1.0)
 # For each of the tables' many fits; the one fit with the defaults takes 20.
-_EPOCHS = {"mnist": 8, "coil20": 120, "digits": 2}
+_EPOCHS = {"mnist": 6, "coil20": 100, "digits": 2}
 
 
 class _Spherical(BusemannClassifier):

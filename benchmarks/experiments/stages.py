@@ -56,7 +56,8 @@ def run(bench: Bench) -> None:
 
 
 def _measure(dataset: str, folder: Path | None) -> dict[str, Any]:
-    X, runs = data.load(dataset, folder)[0], []
+    X = data.load(dataset, folder)[0]
+    runs: list[dict[str, Any]] = []
     for _ in range(5):
         backend = _Timed()
         total = timed(nembed.LogElasticEmbedding()._fitted, X, X, backend, 0)[1]

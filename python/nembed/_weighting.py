@@ -56,6 +56,7 @@ class Weighting:
     def __call__(self, backend: Backend, distances: Doubles) -> Floats:
         if self.perplexity is not None:
             return backend.entropic_weights(distances, self.perplexity)
+        assert self.bandwidth is not None
         if self.conditional:
             return self._relative(distances)
         with np.errstate(over="ignore", under="ignore"):

@@ -114,8 +114,8 @@ def check_files(options: argparse.Namespace, outputs: list[Path], inputs: list[P
         picture_format(options.plot)
     # An AnnData that is written back loses nothing.
     in_place = is_annotated and options.output.suffix.lower() == ".h5ad"
-    inputs = [*inputs, options.labels, None if in_place else options.input]
-    writing.check_outputs([options.output, options.plot, *outputs], inputs)
+    read = [*inputs, options.labels, None if in_place else options.input]
+    writing.check_outputs([options.output, options.plot, *outputs], read)
 
 
 def read_input(options: argparse.Namespace, expected: Any = None) -> tuple[Table, str | None]:

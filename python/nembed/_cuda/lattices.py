@@ -26,11 +26,11 @@ class Lattice:
         self.shape, self.dtype = tuple(map(int, shape)), np.dtype(dtype)
         like = np.empty((0, len(shape)), dtype)
         self.kernels = Kernels.for_points("lattice", like, WIDTH=basis.width, STEP=basis.step)
-        packed = [
+        packed: list[Any] = [
             [1 / basis.spacing, basis.centre],
             first_cell,
             shape[::-1],
-            basis.polynomials.flat,
+            basis.polynomials.ravel(),
         ]
         self.frame = cupy().asarray(np.concatenate(packed, dtype=np.float64))
 

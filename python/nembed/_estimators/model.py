@@ -190,8 +190,8 @@ class Model(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, me
         model = copy.copy(self)
         model.verbose = 0
         for name in ("affinities_", "feature_names_in_", "history_", "_sklearn_output_config"):
-            vars(model).pop(name, None)
-        return model.set_params(callback=None) if hasattr(model, "callback") else model  # type: ignore[no-any-return]
+            model.__dict__.pop(name, None)
+        return model.set_params(callback=None) if hasattr(model, "callback") else model
 
     def _fingerprint(self) -> dict[str, Any]:
         """Of the keywords that change a map."""

@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 
+from nembed._backend import Backend
 from nembed._graph import Graph
 from nembed._layout.levels import Level
 from nembed._layout.settings import Settings
@@ -22,6 +23,8 @@ _SCATTER = 0.1
 _SMOOTHING = [(False, 0.5)] + [(True, 0.8)] * 4
 # Smaller maps fit in the cache in any order.
 _LEAST_POINTS_TO_ORDER = 2000
+# Each member of a team lays out so few groups by itself, which is faster than the exchanges.
+_MOST_GROUPS_FOR_ONE = 6000
 
 
 class Draft:
@@ -30,10 +33,14 @@ class Draft:
     def __init__(
         self, levels: Sequence[Level], settings: Settings, order: Ids, points: Array
     ) -> None:
-        backend, level = settings.backend, levels[-1]
+        backend, level = _backend_of(levels, settings), levels[-1]
+        self.backend = backend
         self.levels = levels
         self.points = points
-        self.graph = Graph(backend, level.matrix, order)
+        is_shared = backend is settings.backend
+        self.graph = Graph(
+            backend, level.matrix if is_shared else settings.backend.whole(level.matrix), order
+        )
         self._settings = settings
         masses = level.masses[order[backend.team.share(level.size)]]
         plain = level.masses.max() == 1
@@ -54,8 +61,9 @@ class Draft:
         order = np.arange(len(points), dtype=np.int32)
         if len(points) >= _LEAST_POINTS_TO_ORDER and settings.repulsive_weights is None:
             order = kernels.spatial_order(np.ascontiguousarray(points[:, :3]))
-        own = np.take(points, order[settings.backend.team.share(len(points))], axis=0)
-        return cls(levels, settings, order, settings.backend.to_device(own))
+        backend = _backend_of(levels, settings)
+        own = np.take(points, order[backend.team.share(len(points))], axis=0)
+        return cls(levels, settings, order, backend.to_device(own))
 
     def refined(self, rng: np.random.Generator | None, smooth: bool = False) -> "Draft":
         """On the next finer level. Without `rng`, each group's members stay at its place."""
@@ -63,7 +71,7 @@ class Draft:
         if rng is not None:
             points += _SCATTER * rng.standard_normal(points.shape, np.float32)
         finer = Draft.of(self.levels[:-1], self._settings, points)
-        backend = self._settings.backend
+        backend = finer.backend
         for logarithmic, share in _SMOOTHING if smooth else ():
             _, gradient, stiffness = finer.graph.attraction.evaluate(finer.points, logarithmic)
             stiffness = backend.combine([1, 1e-4], [stiffness, finer.bodies.least_stiffness])
@@ -73,7 +81,7 @@ class Draft:
         return finer
 
     def shake(self, rng: np.random.Generator) -> None:
-        backend = self._settings.backend
+        backend = self.backend
         noise = rng.random((self.graph.size, self.points.shape[1]), np.float32) - np.float32(0.5)
         own = backend.to_device(noise[backend.team.share(len(noise))])
         self.points = backend.combine([1, _SCATTER], [self.points, own])
@@ -83,12 +91,17 @@ class Draft:
 
         A team must join its points at once, since its members may not all ask later.
         """
-        joins = is_wanted and self._settings.backend.team.size > 1
+        joins = is_wanted and self.backend.team.size > 1
         points = self._whole(self.points) if joins else self.points
         return partial(_in_rows, self.levels, self.graph.order, points)
 
     def _whole(self, points: Array) -> Floats:
-        return self._settings.backend.team.joined(on_host(points))
+        return self.backend.team.joined(on_host(points))
+
+
+def _backend_of(levels: Sequence[Level], settings: Settings) -> Backend:
+    is_small = len(levels) > 1 and levels[-1].size <= _MOST_GROUPS_FOR_ONE
+    return settings.backend.alone if is_small else settings.backend
 
 
 def _in_rows(levels: Sequence[Level], order: Ids, ordered: Array) -> Floats:

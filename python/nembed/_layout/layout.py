@@ -109,7 +109,7 @@ class Layout:
             return partial(Scene(draft.graph, draft.bodies, method).evaluate, stage.objective)
 
         direction = OPTIMIZERS[settings.optimizer or stage.optimizer](draft.graph)
-        backend, step = settings.backend, settings.step
+        backend, step = draft.backend, settings.step
         rule = LineSearch(backend) if step is None else FixedStep(backend, step)
         return Descent(function_at, draft.points, direction, rule, settings.accuracy, settings.tol)
 
@@ -132,7 +132,7 @@ class Layout:
 
     def _observe(self, objective: Objective, step: Step) -> str | None:
         backend, unit, at = self._settings.backend, self._unit(objective), step.end
-        norm = math.sqrt(dot(backend, at.gradient, at.gradient)) / unit
+        norm = math.sqrt(dot(self._draft.backend, at.gradient, at.gradient)) / unit
         seconds = time.perf_counter() - self._history.started
         size = self._draft.graph.size
         record = Record(

@@ -43,8 +43,8 @@ def finest_level(backend: Backend, matrix: sparse.csr_array, originals: Ids | No
     size = matrix.shape[1]
     if originals is None or np.array_equal(originals, np.arange(size)):
         return Level(matrix, np.ones(size, np.float32), None)
-    _, groups, masses = np.unique(originals, return_inverse=True, return_counts=True)
-    groups = groups.astype(np.int32)
+    _, inverse, masses = np.unique(originals, return_inverse=True, return_counts=True)
+    groups = inverse.astype(np.int32)
     own = backend.team.share(len(masses))
     rows, of_row = _members(backend, matrix, groups, own)
     merged = _membership(of_row - own.start, own.stop - own.start).T.tocsr() @ rows

@@ -33,8 +33,9 @@ class Encoding:
         """Also refuses data that is not finite."""
         is_sparse = sparse.issparse(X)
         largest = backend.largest_magnitude(X.data if is_sparse else X)
+        first_row = backend.team.span(X.shape[0]).start
         if not math.isfinite(largest):
-            require_finite(X, "X")
+            require_finite(X, "X", first_row)
         if metric != "euclidean":
             return cls(metric)
         exponent = math.frexp(backend.team.joined(np.array([largest])).max())[1]

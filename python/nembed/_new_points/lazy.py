@@ -12,7 +12,7 @@ def is_lazy(X: Any) -> bool:
 
 def transform_lazily(model: Any, X: Any, dimension: int) -> Any:
     """The model is one node of the graph, so each worker gets it once, whatever the blocks."""
-    import dask
+    from dask.delayed import delayed
 
     X = X.to_dask_array() if hasattr(X, "to_dask_array") else X
     if X.ndim != 2 or X.shape[1] != model.n_features_in_:
@@ -20,7 +20,7 @@ def transform_lazily(model: Any, X: Any, dimension: int) -> Any:
             f"X has the shape {X.shape}, but the model takes {model.n_features_in_} features."
         )
     X = X.rechunk({1: -1})
-    node = dask.delayed(model, name=f"nembed-model-{uuid.uuid4().hex}", traverse=False)
+    node = delayed(model, name=f"nembed-model-{uuid.uuid4().hex}", traverse=False)
     return X.map_blocks(
         _transform_block,
         node,

@@ -6,7 +6,6 @@ import urllib.request
 from pathlib import Path
 
 import numpy as np
-from platformdirs import user_cache_path
 
 from nembed._files import PathLike, atomic_write
 from nembed._idx import parse_idx, read_bytes
@@ -40,6 +39,8 @@ def load_mnist(path: PathLike | None = None) -> tuple[Array, Array]:
     X : uint8 array of shape (70000, 784)
     y : int64 array of shape (70000,)
     """
+    from platformdirs import user_cache_path
+
     folder = user_cache_path("nembed") / "mnist" if path is None else Path(path).expanduser()
     images, labels, test_images, test_labels = (_load(folder, name) for name in DIGESTS)
     X = np.concatenate([images, test_images])

@@ -69,13 +69,13 @@ class MpiBackend(Backend):
             self.team, kernels.Attraction(*csr_arrays(rows), places, order, own.start)
         )
 
-    def exact_field(self, points: Array, weights: Array | None, *options: Any) -> Field:  # type: ignore[override]
+    def exact_field(self, points: Array, weights: Array | None, *options: Any) -> Field:
         return self._replicated(CPU.exact_field, points, weights, options)
 
-    def barnes_hut_field(self, points: Array, weights: Array | None, *options: Any) -> Field:  # type: ignore[override]
+    def barnes_hut_field(self, points: Array, weights: Array | None, *options: Any) -> Field:
         return self._replicated(CPU.barnes_hut_field, points, weights, options)
 
-    def fgt_field(self, points: Array, weights: Array | None, *options: Any) -> Field:  # type: ignore[override]
+    def fgt_field(self, points: Array, weights: Array | None, *options: Any) -> Field:
         return self._replicated(CPU.fgt_field, points, weights, options)
 
     def grid_field(

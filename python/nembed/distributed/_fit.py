@@ -19,7 +19,7 @@ from nembed._neighbors.fast import FastSearch
 from nembed._neighbors.rows import readable
 from nembed._threads import thread_count
 from nembed._types import Array
-from nembed._validation import as_matrix, as_numbers, generator_for, require_finite, require_rows
+from nembed._validation import as_matrix, as_numbers, generator_for, require_rows
 from nembed.distributed._backend import MpiBackend
 from nembed.distributed._spread import SpreadAffinities, SpreadArray, close_unused
 from nembed.distributed._team import MpiTeam, mpi
@@ -122,11 +122,8 @@ def _agreed_rows(team: MpiTeam, local_rows: Any) -> Array:
                 f"The ranks {first} and {rank} differ in the names or order of columns."
             )
     dtype = np.result_type(*(kind[1] for kind in known.values()))
-    rows = readable(rows.reshape(len(rows), width).astype(dtype, copy=False))
-    start = team.span(len(rows)).start
-    if not np.isfinite(MpiBackend(team).largest_magnitude(rows)):
-        require_finite(rows, "X", first_row=start)
-    return rows
+    agreed: Array = readable(rows.reshape(len(rows), width).astype(dtype, copy=False))
+    return agreed
 
 
 def _share_of_cores(team: MpiTeam) -> int:

@@ -81,8 +81,9 @@ def _ask_owners(
     askers: dict[int, Array] = {}
 
     def question_for(rank: int, span: slice) -> Arrays:
-        held = is_at(rank, span) & (rank != team.rank)
-        among = np.flatnonzero(held.any(axis=1))
+        span = slice(0, 0) if rank == team.rank else span
+        held = is_at(rank, span)
+        among = np.flatnonzero(np.einsum("nk->n", held))
         askers[rank] = span.start + among
         return queries.take(chosen[askers[rank]]), np.where(held, wanted[span], -1)[among]
 

@@ -76,7 +76,7 @@ class MpiTeam(Team):
 
     def total(self, own: Any) -> Any:
         if not isinstance(own, np.ndarray):
-            return type(own)(self._headers([own]).sum())
+            return type(own)(sum(self._headers([own]).ravel().tolist()))
         if own.size <= _HEADER_NUMBERS:
             return self._headers(own.ravel()).sum(axis=0).astype(own.dtype).reshape(own.shape)
         self._headers([])
@@ -130,7 +130,7 @@ class MpiTeam(Team):
 
     def _room(self, like: Array, counts: Array) -> tuple[Array, Array]:
         """An array for so many rows of each rank, and their bytes."""
-        room = np.empty((counts.sum(), *like.shape[1:]), like.dtype)
+        room = np.empty((sum(counts.tolist()), *like.shape[1:]), like.dtype)
         self.bytes_received += room.nbytes
         return room, counts * (room.nbytes // max(len(room), 1))
 

@@ -219,6 +219,7 @@ class BusemannClassifier(
             batch_size,
             real_number(self.learning_rate, "learning_rate", above=True),
             real_number(self.weight_decay, "weight_decay"),
+            steepest=1 + real_number(self.slope, "slope") * self.n_components,  # along a ray
         )
 
     def _new_network(self, inputs: training.Inputs, dimension: int, device: str) -> Any:

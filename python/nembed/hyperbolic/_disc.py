@@ -45,9 +45,10 @@ def plot_disc(
         ax.text(0, radius, f"{ring}", color="grey", ha="center", va="top", fontsize=8)
     is_right = (Z @ points.T).argmax(axis=1) == numbers
     area = float(np.clip(500 / len(Z) ** 0.5, 1, 30))
-    ax.scatter(*Z[is_right].T, area, colors[numbers[is_right]], linewidths=0, rasterized=True)
-    ax.scatter(*Z[~is_right].T, 3 * area, colors[numbers[~is_right]], marker="x", linewidths=0.7)
-    ax.scatter(*(1.04 * points.T), 110, colors, marker="*", edgecolors="black", linewidths=0.5)
+    scatter: Any = ax.scatter
+    scatter(*Z[is_right].T, area, colors[numbers[is_right]], linewidths=0, rasterized=True)
+    scatter(*Z[~is_right].T, 3 * area, colors[numbers[~is_right]], marker="x", linewidths=0.7)
+    scatter(*(1.04 * points.T), 110, colors, marker="*", edgecolors="black", linewidths=0.5)
     for name, (x, y) in zip(names, 1.13 * points, strict=True):
         if len(names) <= MOST_CLASSES_IN_LEGEND:
             ax.text(x, y, str(name), ha="center", va="center", parse_math=False)

@@ -62,4 +62,6 @@ class BusemannLoss(torch.nn.Module):
         x = outputs.to(torch.promote_types(outputs.dtype, torch.float32))
         function: Any = _Loss
         loss: torch.Tensor = function.apply(x, self.prototypes.to(x)[classes.long()], self.penalty)
-        return {"mean": loss.mean, "sum": loss.sum, "none": lambda: loss}[self.reduction]()
+        if self.reduction == "none":
+            return loss
+        return loss.mean() if self.reduction == "mean" else loss.sum()

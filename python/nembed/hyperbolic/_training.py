@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
@@ -19,8 +20,6 @@ from nembed._types import Array, Doubles
 from nembed._validation import one_of
 
 HIDDEN_WIDTHS = (256, 128)
-_DROPOUT = 0.1
-# Near a prototype's ray the loss is a narrow, steep valley.
 _LONGEST_GRADIENT = 1.0
 _WARM_UP = 0.1
 _MOMENTA = (0.9, 0.99)
@@ -60,12 +59,7 @@ def seeded(seed: int) -> Iterator[None]:
 def default_network(features: int, dimension: int) -> Any:
     nn, layers = torch_module().nn, []
     for inputs, outputs in pairwise((features, *HIDDEN_WIDTHS)):
-        layers += [
-            nn.Linear(inputs, outputs),
-            nn.LayerNorm(outputs),
-            nn.ReLU(),
-            nn.Dropout(_DROPOUT),
-        ]
+        layers += [nn.Linear(inputs, outputs), nn.LayerNorm(outputs), nn.ReLU()]
     return nn.Sequential(*layers, nn.Linear(HIDDEN_WIDTHS[-1], dimension))
 
 
@@ -108,6 +102,9 @@ class Budget:
     batch_size: int
     learning_rate: float
     weight_decay: float
+    # Each row's gradient is cut to this. Near a prototype's ray the loss is a steep, narrow valley,
+    # and the rows that are right already would drown those that are wrong.
+    steepest: float
 
 
 def train(
@@ -140,7 +137,9 @@ def train(
             rate = min(done / _WARM_UP, (1 - done) / (1 - _WARM_UP))
             optimizer.param_groups[0]["lr"] = budget.learning_rate * rate
             batch = inputs.batch(rows, network)
-            loss = criterion(network(batch), torch.from_numpy(classes[rows]).to(batch.device))
+            outputs = network(batch)
+            outputs.register_hook(partial(_capped, budget.steepest / len(rows)))
+            loss = criterion(outputs, torch.from_numpy(classes[rows]).to(batch.device))
             optimizer.zero_grad()
             loss.backward()
             torch.nn.utils.clip_grad_norm_(network.parameters(), _LONGEST_GRADIENT)
@@ -154,3 +153,7 @@ def train(
             )
     optimizer.zero_grad()
     return losses
+
+
+def _capped(limit: float, gradient: Any) -> Any:
+    return gradient * (limit / gradient.norm(dim=1, keepdim=True).clamp(min=limit))
