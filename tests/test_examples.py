@@ -22,6 +22,15 @@ def test_docstring_examples_run(thing):
     assert doctest.DocTestRunner().run(example).failed == 0
 
 
+def test_the_api_page_names_everything_public():
+    text = (ROOT / "docs/api.md").read_text("utf-8")
+    modules = nembed, nembed.nbody, nembed.datasets, nembed.distributed, nembed.hyperbolic
+    names = [name for module in modules for name in module.__all__ if name != "__version__"]
+    assert [
+        name for name in names + list(nembed.LogElasticEmbedding().get_params()) if name not in text
+    ] == []
+
+
 @pytest.mark.parametrize(
     "page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda page: page.name
 )

@@ -41,6 +41,12 @@ def test_a_dead_rank_ends_the_job_which_then_resumes_to_the_same_bits(mpiexec):
     assert result.returncode == 0, result.stderr
 
 
+def test_the_example(mpiexec):
+    result = mpiexec(2, Path(__file__).parents[1] / "examples/mpi_fit.py")
+    assert (result.returncode, result.stdout) == (0, "(1797, 2)\n")
+    assert nembed.load("digits.nembed").n_features_in_ == 64
+
+
 def test_the_command_line(mpiexec, digits):
     X = digits[0].copy()
     np.save("data.npy", X)
