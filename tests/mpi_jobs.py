@@ -61,7 +61,9 @@ def lists_levels_and_saving():
     rows[-3:] = rows[0]
     seen = []
     watch = (lambda step: seen.append(step.embedding)) if RANK == LAST else None
-    model = distributed.fit(nembed.LogElasticEmbedding(callback=watch), own(rows))
+    model = distributed.fit(
+        nembed.LogElasticEmbedding(callback=watch, n_jobs=RANK or None), own(rows)
+    )
     assert model.history_["n_points"][0] < 300
     assert_array_equal(model.embedding_[-3:], model.embedding_[[0] * 3])
     if RANK == LAST:
@@ -72,6 +74,7 @@ def lists_levels_and_saving():
         assert ours > 0.97 * alone
         model.save("model")
         loaded = nembed.load("model")
+        assert_array_equal(np.load("model")["rows"], rows)
         assert_array_equal(loaded.transform(rows), model.embedding_)
         assert_array_equal(loaded.transform(rows[:9] + 1), model.transform(rows[:9] + 1))
 

@@ -49,6 +49,11 @@ def test_a_picture_is_written(dimension, kind, tmp_path):
     assert len(ax.figure.axes) == 1 + (kind == "values")
 
 
+def test_the_legend_counts_as_people_do(tmp_path):
+    ax = nembed.plot(np.eye(3), ["t10", "t2", "t1"], path=tmp_path / "map.png")
+    assert [text.get_text() for text in ax.get_legend().get_texts()] == ["t1", "t2", "t10"]
+
+
 def test_labels_stay_text(tmp_path):
     labels = ["$\\nonsense$", "_hidden"]
     ax = nembed.plot(np.eye(2), labels, title="$\\nonsense$", path=tmp_path / "map.png")

@@ -14,8 +14,9 @@ from numpy.testing import assert_array_equal
 from pyarrow import parquet
 from scipy import io, sparse
 
+from nembed._tables.labels import read_labels
 from nembed._tables.reading import read_table
-from nembed._tables.table import Wishes
+from nembed._tables.table import Wishes, transposed
 
 ROWS = [[1.5, 2.25, 3], [-4, 0.5, 600], [7.125, 8, 9]]
 CLEAN = "a,b,c\n1.5,2.25,3\n-4,0.5,600\n7.125,8,9\n"
@@ -50,6 +51,8 @@ def read(text, name="data.csv", **wishes):
         CLEAN.replace("600", "6E+2").rstrip(),
         "\ufeff" + CLEAN,
         "# " + CLEAN,
+        "# " + CLEAN.replace(",", " "),
+        "a,b,c\ncm,cm,kg\n" + BODY,
         "My data\n\n" + CLEAN,
         "My data,,\nExported,2024,\n" + CLEAN,
         "Run 7 of 12, by site\n" + CLEAN,
@@ -84,6 +87,7 @@ def test_names_and_compression(name, pack):
         ("a,b,c", "123", "id"),
         ("Unnamed: 0,a,b,c", "012", "Unnamed: 0"),
         ("Sample_ID,a,b,c", ["007", "1", "9"], "Sample_ID"),
+        ("SampleID,a,b,c", "583", "SampleID"),
         ("who,a,b,c", ["NA", '"x, y"', "é"], "who"),
         ("", ["p 1", "p 2", "p 3"], "1"),
     ],
@@ -110,7 +114,8 @@ def test_ids_are_carried_and_the_user_is_told(header, ids, name):
         (CLEAN.replace("600", "6,0"), "line 3 has more"),
         (CLEAN + BODY * 200 + "1,2,x\n", "line 605, column 'c'"),
         (CLEAN + BODY * 200 + "1," * 30, "line 605 has more"),
-        (CLEAN + CLEAN, "line 5, column 'a'"),
+        (CLEAN + CLEAN, "line 5, column 'a'.*header repeats"),
+        ("a,b\n30,unknown\n41,70.5\n42,80.5\n", "line 2, column 'b'"),
         ("a,b\n1,5%\n2,7%\n", "line 2, column 'b'"),
         ('a,b\n1,"1,234"\n2,"5,678"\n', "decimals or thousands"),
         ("a;b\n1,5;1.234\n2,5;3\n", "line 2, column 'b'"),
@@ -123,6 +128,38 @@ def test_ids_are_carried_and_the_user_is_told(header, ids, name):
 def test_what_cannot_be_read_is_located(text, message):
     with pytest.raises(ValueError, match=message):
         read(text)
+
+
+def test_a_counting_column_and_an_unnamed_last_one_are_carried():
+    table = read("patient,a,\n" + "".join(f"{1001 + n},{n % 3}.5,7\n" for n in range(12)))
+    assert (table.names, list(table.carried)) == (["a"], ["patient", "id"])
+
+
+@pytest.mark.parametrize(
+    ("text", "wanted"),
+    [
+        ("\tlabel\n0\ta\n1\tb\n2\tc", "abc"),
+        ("id,kind\nr,c\np,a\nq,b", "abc"),
+        ("kind\na\n\nc", ["a", "", "c"]),
+        ("p,a\nq,\nr,c", ["a", "", "c"]),
+        ("id,kind,batch\np,a,1\nq,b,1\nr,c,2", None),
+        ("p,a\nq,b\nz,c", None),
+        ("a\nb\na\nb", None),
+    ],
+)
+def test_labels_meet_their_rows_or_are_refused(text, wanted):
+    (path := Path("labels.csv")).write_text(text)
+    if wanted is None:
+        with pytest.raises(ValueError, match=r"labels\.csv"):
+            read_labels(path, 3, np.array(list("pqr")))
+    else:
+        assert list(read_labels(path, 3, np.array(list("pqr")))) == list(wanted)
+
+
+def test_transposed_features_are_matched_by_name():
+    table = transposed(Path(), read("gene,p,q\nA,1.5,2\nB,3,4\n"), ["B", "A"])
+    assert_array_equal(table.rows, [[3, 1.5], [4, 2]])
+    assert (table.names, list(table.carried["id"])) == (["B", "A"], ["p", "q"])
 
 
 def test_the_user_settles_what_is_ambiguous():

@@ -169,7 +169,7 @@ class Affinities:
         assert source.weighting is not None
         weights = source.weighting(backend, neighbors.distances)
         found = neighbors.distances[neighbors.ids >= 0] if source.weighting.bandwidth else ()
-        if len(found) and weights.max() < 1e-12:
+        if backend.team.total(int(weights.max(initial=0) >= 1e-12)) == 0 and len(found):
             raise ValueError(
                 f"bandwidth={source.weighting.bandwidth:g} leaves no weight: the median distance "
                 f"between neighbours is {np.median(found):.3g}."

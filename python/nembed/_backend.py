@@ -48,6 +48,8 @@ class ListIndex(Protocol):
 
 class Backend:
     device = "cpu"
+    name = "cpu"  # tells one GPU from another
+    lists_hold_bytes = True
     team = Team()
     fft: ModuleType = fft
 

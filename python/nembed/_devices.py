@@ -3,8 +3,8 @@
 from typing import Any
 
 from nembed._backend import CPU, Backend
-from nembed._types import is_on_gpu, on_host
-from nembed._validation import as_data, one_of, require_rows
+from nembed._types import is_on_gpu
+from nembed._validation import as_data, one_of, plain_tensor, require_rows
 
 DEVICES = ("auto", "cpu", "cuda")
 
@@ -22,10 +22,9 @@ def data_for(backend: Backend, values: Any, name: str) -> Any:
     """A checked matrix. One on the GPU stays there, uncopied, if that is where it is needed."""
     if not is_on_gpu(values):
         return as_data(values, name)
-    values = values.detach() if hasattr(values, "detach") else values
     if backend.device == "cpu":
-        return as_data(values.cpu() if hasattr(values, "cpu") else on_host(values), name)
-    data = backend.to_device(values.float() if "bfloat16" in str(values.dtype) else values)
+        return as_data(values, name)
+    data = backend.to_device(plain_tensor(values))
     require_rows(data.shape, name)
     if data.dtype.kind not in "biuf":
         raise ValueError(f"{name} must be an array of real numbers, not of {data.dtype}.")

@@ -11,7 +11,7 @@ from scipy import sparse
 from nembed._backend import Backend
 from nembed._types import is_on_gpu
 
-MOST_ROWS = 2**31 - 2**16 - 1
+_MOST_ROWS = 2**31 - 2**16 - 1
 # Asking the system costs more than such a fit could go wrong.
 _NEVER_TOO_MUCH = 50e6
 
@@ -36,8 +36,8 @@ def require_room(backend: Backend, data: Any, k: int, dimension: int) -> None:
         _require(needed + copy, available_bytes(), "memory", data)
     if (free := backend.free_bytes()) is not None:
         _require(needed + (copy if is_on_gpu(data) else given), free, "the GPU's memory", data)
-    if backend.team.total(rows) > MOST_ROWS:
-        raise ValueError(f"A fit takes at most {MOST_ROWS:,} rows.")
+    if backend.team.total(rows) > _MOST_ROWS:
+        raise ValueError(f"A fit takes at most {_MOST_ROWS:,} rows.")
 
 
 def _require(needed: int, available: int, where: str, data: Any) -> None:

@@ -7,13 +7,14 @@ from scipy import sparse
 from scipy.spatial import KDTree
 from sklearn.preprocessing import normalize
 
+from nembed._blocks import row_blocks
 from nembed._types import Array, Doubles, Seed
 from nembed._validation import (
     as_matrix,
+    class_numbers,
     generator_for,
     one_of,
     require_finite,
-    row_blocks,
 )
 
 _NEIGHBORS = 10
@@ -108,17 +109,6 @@ def _accuracy(neighbors: Array, labels: Any) -> float:
     votes = np.sort(classes[neighbors], axis=1)
     counts = (votes[:, :, None] == votes[:, None, :]).sum(axis=2)
     return float(np.mean(votes[np.arange(len(votes)), counts.argmax(axis=1)] == classes))
-
-
-def class_numbers(labels: Any, size: int) -> tuple[Array, Array]:
-    """The distinct labels, sorted, and each point's place among them."""
-    labels = np.asarray(labels)
-    if labels.shape not in ((size,), (size, 1)):
-        raise ValueError(
-            f"labels needs one entry for each of {size} points, not shape {labels.shape}."
-        )
-    labels = labels.astype(str) if labels.dtype == object else labels
-    return np.unique(labels.ravel(), return_inverse=True)
 
 
 def _triplet_agreement(X: Any, Z: Array, rng: np.random.Generator) -> float:

@@ -19,5 +19,9 @@ def is_on_gpu(array: Any) -> bool:
 
 
 def on_host(array: Any) -> Any:
-    """A copy of a CuPy array; anything else as it is."""
-    return array if isinstance(array, np.ndarray) or not is_on_gpu(array) else array.get()
+    """A copy of an array that is on a GPU; anything else as it is."""
+    if isinstance(array, np.ndarray) or not is_on_gpu(array):
+        return array
+    if hasattr(array, "get"):  # CuPy
+        return array.get()
+    return np.asarray(array.cpu() if hasattr(array, "cpu") else array)

@@ -3,22 +3,23 @@
 import difflib
 import math
 import numbers
-from collections.abc import Callable, Collection, Iterator
+import os
+from collections.abc import Callable, Collection
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 from sklearn.utils import check_random_state
 
+from nembed._blocks import row_blocks
 from nembed._types import Array, Seed, is_on_gpu, on_host
 
-_ENTRIES_PER_BLOCK = 1 << 21
 
-
-def row_blocks(rows: int, columns: int) -> Iterator[slice]:
-    """Runs of rows small enough that a converted copy of one costs little memory."""
-    step = max(1, _ENTRIES_PER_BLOCK // max(columns, 1))
-    return (slice(start, start + step) for start in range(0, rows, step))
+def plain_tensor(values: Any) -> Any:
+    """A tensor without its gradient, in a type that NumPy has; anything else as it is."""
+    if not hasattr(values, "detach"):
+        return values
+    return values.detach().float() if "bfloat16" in str(values.dtype) else values.detach()
 
 
 def as_numbers(values: Any, name: str) -> Array:
@@ -29,9 +30,11 @@ def as_numbers(values: Any, name: str) -> Array:
         raise ValueError(f"{name} has masked entries. Drop or fill them first.")
     if hasattr(values, "obsm"):
         raise TypeError(f"{name} is an AnnData. Pass it to nembed.embed, or pass its X or an obsm.")
-    if hasattr(values, "detach"):  # a tensor, which may carry a gradient or a type NumPy lacks
-        values = values.detach().cpu()
-        values = values.float() if "bfloat16" in str(values.dtype) else values
+    if isinstance(values, str | os.PathLike):
+        raise TypeError(
+            f"{name} must be an array, not a name. For files, use the command nembed fit."
+        )
+    values = plain_tensor(values)
     try:
         array = np.asarray(on_host(values))
         return array if array.dtype.kind in "biuf" else _converted(array, values)
@@ -154,6 +157,17 @@ def _first_failure(
             first = first or (block.start + int(row), *map(int, rest))
             count += int(np.sum(~passed.reshape(len(passed), -1).all(axis=1)))
     return (first, count) if first else None
+
+
+def class_numbers(labels: Any, size: int) -> tuple[Array, Array]:
+    """The distinct labels, sorted, and each point's place among them."""
+    labels = np.asarray(labels)
+    if labels.shape not in ((size,), (size, 1)):
+        raise ValueError(
+            f"labels needs one entry for each of {size} points, not shape {labels.shape}."
+        )
+    labels = labels.astype(str) if labels.dtype == object else labels
+    return np.unique(labels.ravel(), return_inverse=True)
 
 
 def one_of(value: Any, name: str, choices: Collection[str]) -> str:

@@ -67,6 +67,8 @@ def _index(key):
 
 
 class ndarray(np.lib.mixins.NDArrayOperatorsMixin):
+    device = SimpleNamespace(id=0)
+
     def __init__(self, memory):
         self.memory = memory
 
@@ -155,7 +157,7 @@ def _packed(value, wanted):
     if wanted[0] != "*":
         assert isinstance(value, np.generic) and value.dtype == wanted, (value, wanted)
         return value.tobytes()
-    if value is None:
+    if isinstance(value, np.uint64) and value == 0:
         return bytes(8)
     assert isinstance(value, ndarray) and value.flags.c_contiguous and value.dtype == wanted[1:]
     return np.uint64(value.memory.ctypes.data).tobytes()

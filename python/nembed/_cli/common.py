@@ -15,10 +15,10 @@ from nembed._devices import DEVICES
 from nembed._loading import load
 from nembed._plotting.picture import picture_format
 from nembed._plotting.plot import plot
-from nembed._quality import class_numbers
 from nembed._tables import reading, writing
+from nembed._tables.labels import as_numbers_if_all_are, read_labels
 from nembed._tables.streams import ending_of
-from nembed._tables.table import Table, Wishes, find_column, listed, unused_name
+from nembed._tables.table import Table, Wishes, find_column, listed, transposed, unused_name
 from nembed._types import Array
 
 # What a user can cause, and gets as one line.
@@ -48,14 +48,7 @@ def add_reading(parser: argparse.ArgumentParser) -> None:
         "--features", **names, help="the columns to use (default: all that hold measurements)"
     )
     group.add_argument("--ignore", **names, default=[], help="columns to carry along but not use")
-    group.add_argument(
-        "--header",
-        action=argparse.BooleanOptionalAction,
-        help="whether a first line of numbers names the columns",
-    )
-    group.add_argument(
-        "--decimal", choices=[".", ","], metavar="MARK", help="'.' or ',' (default: found out)"
-    )
+    add_dialect(group)
     group.add_argument(
         "--transpose",
         action="store_true",
@@ -63,6 +56,17 @@ def add_reading(parser: argparse.ArgumentParser) -> None:
     )
     group.add_argument(
         "--use-rep", metavar="KEY", help="for .h5ad: X or a key of obsm (default: as in scanpy)"
+    )
+
+
+def add_dialect(group: Any) -> None:
+    group.add_argument(
+        "--header",
+        action=argparse.BooleanOptionalAction,
+        help="whether a first line of numbers names the columns",
+    )
+    group.add_argument(
+        "--decimal", choices=[".", ","], metavar="MARK", help="'.' or ',' (default: found out)"
     )
 
 
@@ -129,10 +133,13 @@ def read_input(options: argparse.Namespace, expected: Any = None) -> tuple[Table
         options.decimal,
         options.use_rep,
     )
+    is_annotated = ending_of(options.input) == ".h5ad"
+    if options.transpose if is_annotated else options.use_rep:
+        option = "--transpose" if is_annotated else "--use-rep"
+        raise ValueError(f"{option} does not apply to {options.input}.")
     table = reading.read_table(options.input, wishes)
     if options.transpose:
-        ids = {} if table.names is None else {"id": np.array(table.names, object)}
-        table = Table(table.rows.T, carried=ids, notes=table.notes)
+        table = transposed(options.input, table, None if expected is None else list(expected))
     if table.carried and options.output.suffix.lower() == ".npy":
         table.notes.append(f"{options.output} has no room for {listed(list(table.carried))}")
     if options.labels is None:
@@ -145,10 +152,11 @@ def read_input(options: argparse.Namespace, expected: Any = None) -> tuple[Table
         raise ValueError(
             f"--labels {options.labels} is no file, and no column of {options.input}.{known}"
         )
-    labels = reading.read_labels(Path(options.labels), table.rows.shape[0])
-    class_numbers(labels, table.rows.shape[0])
+    ids = next(iter(table.carried.values()), None)
+    is_unique = ids is not None and len(set(map(str, ids))) == len(ids)
+    labels = read_labels(Path(options.labels), table.rows.shape[0], ids if is_unique else None)
     name = unused_name("label", names)
-    return replace(table, carried=table.carried | {name: labels.ravel()}), name
+    return replace(table, carried=table.carried | {name: labels}), name
 
 
 def tell(table: Table) -> None:
@@ -172,6 +180,6 @@ def write_map(
         )
         writing.write_table(options.output, rows, writing.axis_names(Z.shape[1]), others, after)
     if options.plot:
-        colors = None if labels is None else reading.as_numbers_if_all_are(table.carried[labels])
+        colors = None if labels is None else as_numbers_if_all_are(table.carried[labels])
         plot(Z[:, :3], colors, path=options.plot, ids=next(iter(others.values()), None))
     tell(table)

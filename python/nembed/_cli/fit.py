@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from nembed._annotated import fit_annotated, representation_name
+from nembed._annotated import fit_annotated
 from nembed._cli import common
 from nembed._estimators.eigenmaps import LaplacianEigenmaps
 from nembed._estimators.elastic import ElasticEmbedding
@@ -98,19 +98,19 @@ def run(options: argparse.Namespace) -> None:
     if options.mpi:
         return _run_on_ranks(options)
     model = _model(options)
+    if options.model and ending_of(options.input) == ".h5ad":
+        # Stored neighbours place no new rows, and another file's X_pca has other axes.
+        options.use_rep = options.use_rep or "X"
     table, labels = common.read_input(options)
     if options.verbose:
+        common.say(f"{table.rows.shape[0]:,} rows of {table.rows.shape[1]:,} features")
         common.tell(table)
     if table.annotated is None or options.features:
         model.fit(table.rows)
     else:
-        # A model of stored neighbours could place no new rows.
-        use_rep = (
-            representation_name(table.annotated, options.use_rep)
-            if options.model
-            else options.use_rep
-        )
-        fit_annotated(model, table.annotated, use_rep)
+        fit_annotated(model, table.annotated, options.use_rep)
+        source = table.annotated.uns["nembed"]["params"].get("use_rep", "the stored neighbours")
+        table.notes.append(f"mapped {source} into {options.output}")
     _write(options, model, table, labels)
 
 

@@ -22,14 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="FILE",
         help=f"the data, as {writing.FORMATS}",
     )
-    parser.add_argument(
-        "--header",
-        action=argparse.BooleanOptionalAction,
-        help="whether a first line of numbers names the columns",
-    )
-    parser.add_argument(
-        "--decimal", choices=[".", ","], metavar="MARK", help="'.' or ',' (default: found out)"
-    )
+    common.add_dialect(parser)
     parser.add_argument("--n-jobs", type=int, metavar="N", help="threads (default: all cores)")
 
 

@@ -30,8 +30,10 @@ class CudaBackend(Backend):
     """On CuPy's current device."""
 
     device = "cuda"
+    lists_hold_bytes = False
 
     def __init__(self) -> None:
+        self.name = f"cuda:{cupy().cuda.runtime.getDevice()}"
         self.fft = importlib.import_module("cupyx.scipy.fft")
 
     def __str__(self) -> str:
@@ -40,7 +42,13 @@ class CudaBackend(Backend):
 
     def to_device(self, array: Any) -> Any:
         if is_on_gpu(array):
-            return array if isinstance(array, cupy().ndarray) else cupy().from_dlpack(array)
+            array = array if isinstance(array, cupy().ndarray) else cupy().from_dlpack(array)
+            if f"cuda:{array.device.id}" != self.name:
+                raise DeviceError(
+                    f"The data is on GPU {array.device.id}, but CuPy's current device is "
+                    f"{self.name}. Call within cupy.cuda.Device({array.device.id})."
+                )
+            return array
         return cupy().asarray(
             array.toarray() if sparse.issparse(array) else np.ascontiguousarray(array)
         )

@@ -70,6 +70,8 @@ def _module(device: int, file: str, defines: tuple[tuple[str, object], ...]) -> 
 
 
 def _argument(value: Any) -> Any:
+    if value is None:  # CuPy would pass rubbish
+        return np.uint64(0)
     if isinstance(value, int | np.integer | np.bool_):
         return np.int64(value)
     return np.float64(value) if isinstance(value, float | np.floating) else value

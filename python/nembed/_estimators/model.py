@@ -10,7 +10,7 @@ from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin, clone
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -27,7 +27,7 @@ from nembed._new_points.lazy import is_lazy, transform_lazily
 from nembed._new_points.novelty import novelty
 from nembed._new_points.projection import project
 from nembed._new_points.reconstruction import reconstruct
-from nembed._storage.checkpoint import digest
+from nembed._storage.digests import digest
 from nembed._storage.model_file import Fit, write_model
 from nembed._threads import using_threads
 from nembed._types import Array, Doubles, Floats, Seed, on_host
@@ -144,7 +144,7 @@ class Model(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, me
         else:
             new = data.toarray() if sparse.issparse(data) else on_host(data)
             rows = np.concatenate([old, new], dtype=np.float32 if old.dtype == np.float32 else None)
-        extended: Self = clone(self).set_params(metric=search.metric)
+        extended: Self = self._unfitted(metric=search.metric)
         if not isinstance(getattr(self, "init", ""), str):
             extended.set_params(init="pca")
         job = Job(backend, self.random_state, rows.shape[0], self._n_features_out)
@@ -184,6 +184,13 @@ class Model(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, me
             {name: keywords[name] for name in ours._get_param_names() if name in keywords},
             fit,
         )
+
+    def _unfitted(self, **changes: Any) -> Self:
+        """Unlike scikit-learn's clone, it keeps the user's own callback and not a copy."""
+        model = type(self)(**self.get_params(deep=False) | changes)
+        if hasattr(self, "_sklearn_output_config"):
+            model._sklearn_output_config = dict(self._sklearn_output_config)
+        return model
 
     def _for_workers(self) -> Self:
         """What `transform` needs, as it is now."""

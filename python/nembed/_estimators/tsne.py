@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nembed._affinities import Affinities
+from nembed._blocks import row_blocks
 from nembed._estimators import keywords
 from nembed._estimators.base import Embedding, Plan, Problem
 from nembed._estimators.elastic import settling_stage
@@ -21,7 +22,7 @@ from nembed._objectives.symmetric import StudentSne
 from nembed._optimize.schedule import Schedule
 from nembed._team import Team
 from nembed._types import Seed
-from nembed._validation import real_number, row_blocks
+from nembed._validation import real_number
 from nembed._weighting import Weighting
 
 _PERPLEXITY = 30.0

@@ -56,12 +56,12 @@ class FastSearch(PicklesFieldsOnly):
 
     def query(self, backend: Backend, X: Any, k: int) -> Neighbors:
         backend = CPU if sparse.issparse(self.rows) else backend
-        if backend.device not in self._indexes:
+        if backend.name not in self._indexes:
             centres = Centres(backend, self.centres)
             points = self._queries(backend, self.rows, centres, 1)
             findable = _findable(self.originals, slice(0, len(self.originals)))
-            self._indexes[backend.device] = Index(backend, points, centres, findable, self.as_bytes)
-        index = self._indexes[backend.device]
+            self._indexes[backend.name] = Index(backend, points, centres, findable, self.as_bytes)
+        index = self._indexes[backend.name]
         queries = self._queries(backend, X, index.centres, self.effort.probes)
         effort = replace(self.effort, candidates=max(self.effort.candidates, k))
         ids, squared = index.search(queries, k, effort)
@@ -100,7 +100,7 @@ def search_itself(
     exact = size**2 * features <= _MOST_EXACT_WORK
     projects = not exact and features > 1.5 * _AXES
 
-    with progress.part("projecting", 0, 0.15):
+    with progress.part("principal axes", 0, 0.15):
         principal = principal_projection(
             backend, rows, _AXES if projects else _AXES_FOR_SCORES, rng
         )
@@ -116,7 +116,7 @@ def search_itself(
     attempts: list[tuple[Projection | None, Rows, bool]] = []
     if projects:
         attempts.append((principal, backend.rows(projected), True))
-    if not exact and features >= LEAST_FEATURES_FOR_BYTES:
+    if not exact and backend.lists_hold_bytes and features >= LEAST_FEATURES_FOR_BYTES:
         attempts.append((None, rows, True))
     attempts.append((None, rows, False))
     with progress.part("sorting into lists", 0.15, 0.35):
@@ -143,7 +143,7 @@ def search_itself(
         ids, squared = index.search(points, k, effort)
     search = FastSearch(encoding, X, originals, projection, as_bytes, centres.points, effort)
     if team.size == 1:
-        search._indexes[backend.device] = index
+        search._indexes[backend.name] = index
     return search, Neighbors(ids, encoding.distances(squared)), team.joined(scores)
 
 

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from scipy import sparse
 from sklearn import config_context
-from sklearn.neighbors import NearestNeighbors
+from sklearn.neighbors import VALID_METRICS, NearestNeighbors
 
 from nembed import _progress as progress
 from nembed._backend import CPU, Backend
@@ -16,7 +16,7 @@ from nembed._caches import PicklesFieldsOnly
 from nembed._native import kernels
 from nembed._neighbors.found import Neighbors
 from nembed._types import Array, on_host
-from nembed._validation import require_finite
+from nembed._validation import one_of, require_finite
 
 Metric: TypeAlias = str | Callable[..., float]
 
@@ -71,6 +71,12 @@ def search_generally(
     X: Any, metric: Metric, metric_params: dict[str, Any] | None, k: int
 ) -> tuple[GeneralSearch, Neighbors]:
     """Each row's k nearest other rows."""
+    if isinstance(metric, str):
+        one_of(
+            metric,
+            "metric",
+            sorted({*VALID_METRICS["brute"], *VALID_METRICS["ball_tree"]} - {"pyfunc"}),
+        )
     require_finite(X, "X")
     search = GeneralSearch(metric, metric_params, X)
     with progress.part("finding neighbours", 0, 1):

@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from nembed._blocks import row_blocks
 from nembed._neighbors.found import Neighbors
 from nembed._types import Array
-from nembed._validation import as_matrix, require_finite, require_not_negative, row_blocks
+from nembed._validation import as_matrix, require_finite, require_not_negative
 
 
 def from_distances(distances: Any, k: int, of_itself: bool) -> Neighbors:

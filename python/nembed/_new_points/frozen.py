@@ -37,11 +37,11 @@ class FrozenMap(PicklesFieldsOnly):
 
     def on(self, backend: Backend) -> tuple[Array, list[Repeller]]:
         """The points and their fields, on the device."""
-        if backend.device not in self._fields:
+        if backend.name not in self._fields:
             fixed = FixedMap(backend, self.points.astype(np.float64), self.total_weight)
             repellers = self.objective.repellers(fixed) if self.objective.repulsion else []
-            self._fields[backend.device] = backend.to_device(self.points), repellers
-        return self._fields[backend.device]
+            self._fields[backend.name] = backend.to_device(self.points), repellers
+        return self._fields[backend.name]
 
     @cached_property
     def tree(self) -> KDTree:

@@ -14,10 +14,10 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from nembed._blocks import row_blocks
 from nembed._native import kernels
 from nembed._new_points.frozen import FrozenMap
 from nembed._types import Array, Doubles
-from nembed._validation import row_blocks
 
 # More blur the reconstruction; fewer make it jump from place to place.
 NEIGHBORS = 16

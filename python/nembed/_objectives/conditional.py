@@ -6,11 +6,11 @@ from typing import ClassVar
 import numpy as np
 from scipy.spatial import KDTree
 
+from nembed._blocks import row_blocks
 from nembed._objectives.fixed_map import FixedMap, Repeller
 from nembed._objectives.scene import Scene
 from nembed._objectives.terms import Term
 from nembed._types import Array, Doubles, is_on_gpu
-from nembed._validation import row_blocks
 
 # Below this, a point's sum over the others drowns in the error of its own term, and is made anew.
 _ISOLATED = 0.2

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from nembed._files import PathLike, atomic_write
-from nembed._plotting.colors import Classes
+from nembed._plotting.colors import MOST_CLASSES_IN_LEGEND, Classes
 from nembed._types import Array
 
 # Plotly reads a few tags in any text, and knows only these three escapes for sure.
@@ -67,13 +67,13 @@ def _traces(size: int, colors: Classes | Array | None) -> list[tuple[Array, str,
     if not isinstance(colors, Classes):
         marker = {"color": colors.astype(float), "colorscale": "Viridis", "showscale": True}
         return [(every, "", marker, "<br>%{marker.color}")]
-    shades = [to_hex(color) for color in colors.colors[:40]]
+    shades = [to_hex(color) for color in colors.colors[:MOST_CLASSES_IN_LEGEND]]
     if not colors.has_legend:
         marker = {
-            "color": colors.of_point % 40,
+            "color": colors.of_point % MOST_CLASSES_IN_LEGEND,
             "colorscale": shades or None,
             "cmin": 0,
-            "cmax": 39,
+            "cmax": MOST_CLASSES_IN_LEGEND - 1,
         }
         return [(every, "", marker, "<br>%{hovertext}")]
     return [

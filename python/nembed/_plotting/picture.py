@@ -58,13 +58,15 @@ def draw(ax: Any, Z: Array, colors: Classes | Array | None) -> None:
         dots = scatter(c=colors[order], cmap=shades, plotnonfinite=True)
         ax.figure.colorbar(dots, ax=ax, shrink=0.6).solids.set_alpha(1)
     if Z.shape[1] == 3:
-        ax.set_box_aspect(np.maximum(np.ptp(Z, axis=0), 1e-9) if len(Z) else None, zoom=1.3)
+        ax.set_box_aspect(np.maximum(np.ptp(Z, axis=0), 1e-9) if len(Z) else None, zoom=1.1)
+        ax.set(xticklabels=[], yticklabels=[], zticklabels=[])
     else:
         ax.set_aspect("equal", adjustable="datalim")
 
 
 def finish(ax: Any, title: str | None, path: PathLike | None) -> None:
-    ax.set_axis_off()
+    if ax.name != "3d":  # there, the walls show the depth
+        ax.set_axis_off()
     if title is not None:
         ax.set_title(title, parse_math=False)
     if path is not None:

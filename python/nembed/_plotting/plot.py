@@ -47,7 +47,7 @@ def plot(
     require_finite(Z, "Z")
     if Z.shape[1] > 3:
         raise ValueError(
-            f"Z has {Z.shape[1]} columns, but a picture has room for 3. Pass Z[:, :2]."
+            f"Z has {Z.shape[1]} columns, but a picture has room for 3. Pass a map of it."
         )
     if Z.shape[1] == 1:
         heights = np.random.default_rng(0).uniform(0, 0.2, len(Z)) * (np.ptp(Z) if len(Z) else 0)

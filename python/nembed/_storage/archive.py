@@ -10,9 +10,10 @@ from typing import IO, Any
 
 import numpy as np
 
+from nembed._blocks import row_blocks
 from nembed._files import PathLike, atomic_write
 from nembed._types import Array, on_host
-from nembed._validation import require_finite, row_blocks
+from nembed._validation import require_finite
 
 FORMAT_VERSION = 1
 _MODEL = "nembed model"

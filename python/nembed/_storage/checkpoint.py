@@ -2,24 +2,23 @@
 
 import json
 import time
-import zlib
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
+from nembed import _progress as progress
 from nembed._affinities import Affinities
 from nembed._backend import Backend
 from nembed._files import PathLike, require_writable
 from nembed._neighbors.general import GeneralSearch
 from nembed._storage.archive import Archive, open_archive, write_archive
+from nembed._storage.digests import digest
 from nembed._storage.sources import pack_source, unpack_source
 from nembed._storage.values import pack_sparse, unpack_sparse
 from nembed._types import Array, is_on_gpu, on_host
-from nembed._validation import row_blocks
 from nembed._version import __version__
 
 _KIND = "nembed checkpoint"
@@ -63,8 +62,8 @@ class Checkpoint:
             if source.search is None and metric != "precomputed":
                 source = replace(source, search=GeneralSearch(metric, options, on_host(self._data)))
             return Affinities._of(matrix, source)
-        for stale in self._states().values():
-            stale.unlink()
+        for stale in [file, *self._states().values()]:
+            stale.unlink(missing_ok=True)
         affinities, arrays = build(), dict[str, Array]()
         source = affinities._source
         # Its metric may be a function, and it holds nothing that took time to make.
@@ -83,6 +82,7 @@ class Checkpoint:
         self._forget_all_but(self._count)
         if self._count == 0:
             return None
+        progress.say(f"Resuming from {self._folder}.")
         with open_archive(states[self._count], _KIND) as archive:
             state: dict[str, Any] = self._unpacked(archive.header["state"], archive)
         return state
@@ -143,22 +143,3 @@ def _packed(value: Any, arrays: dict[str, Array]) -> Any:
         arrays[name := str(len(arrays))] = on_host(value)
         return {"array": name}
     return value.item() if isinstance(value, np.generic) else value
-
-
-def digest(value: Any) -> Any:
-    """A little JSON that differs where data or a keyword does."""
-    if isinstance(value, Affinities):
-        value = value.matrix
-    if sparse.issparse(value):
-        return [digest(part) for part in (value.indptr, value.indices, value.data)]
-    if isinstance(value, dict):
-        return {name: digest(part) for name, part in value.items()}
-    if np.ndim(value) > 0:
-        array, check = value if is_on_gpu(value) else np.asarray(value), 0
-        for block in row_blocks(len(array), array.size // max(len(array), 1)):
-            check = zlib.crc32(np.ascontiguousarray(on_host(array[block])).data, check)
-        return f"{array.shape} {array.dtype} {check}"
-    if callable(value) and hasattr(value, "__qualname__"):
-        return value.__qualname__
-    is_random = isinstance(value, np.random.Generator | np.random.RandomState)
-    return type(value).__name__ if is_random else str(value)

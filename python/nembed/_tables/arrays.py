@@ -73,16 +73,13 @@ def read_annotated(path: Path, wishes: Wishes) -> Table:
         raise ValueError(f"{path} is not a whole .h5ad file: {error}") from None
     name = representation_name(adata, wishes.use_rep)
     genes = list(map(str, adata.var_names))
-    if wishes.expected and wishes.use_rep is None:
+    if (wishes.expected or wishes.features) and wishes.use_rep is None:
         name = "X"
+    if wishes.features and name != "X":
+        raise ValueError(f"--features names variables of X, but --use-rep asks for {name}.")
     rows, names = representation(adata, name), None
     if name == "X" and (wanted := wishes.features or wishes.expected):
-        known = {gene: place for place, gene in enumerate(genes)}
-        places = [
-            known[gene] if gene in known else required_columns(path, [gene], genes)[0]
-            for gene in wanted
-        ]
-        rows, names = rows[:, places], list(wanted)
+        rows, names = rows[:, required_columns(path, wanted, genes)], list(wanted)
     elif name == "X" and len(set(genes)) == len(genes):
         names = genes
     carried = {

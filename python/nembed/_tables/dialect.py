@@ -17,6 +17,7 @@ _DOTTED_DATE = re.compile(r"\d\d?\.\d\d?\.\d{2,4}")
 _MISSING = re.compile(
     r"|n/?a|[+-]?nan|null|none|[+-]?inf(inity)?|[-?.]|#[a-z/0]+[!?]?", re.IGNORECASE
 )
+_NUMPY_HEADER = re.compile(r"^#((?: +[^\d\s]\S*)+)$")
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 # So many whole numbers in a row are unlikely to count upwards by chance.
 _LONG_COUNT = 6
@@ -25,6 +26,7 @@ _LONG_COUNT = 6
 class Row(NamedTuple):
     first_line: int  # lines before it
     cells: list[str]  # without the empty ones at its end
+    length: int  # with them
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,7 @@ class Dialect:
     names: list[str] | None
     width: int
     numeric: list[int]
+    lines_of_units: list[int]
 
 
 def dialect_of(path: Path, lines: list[str], wishes: Wishes) -> Dialect:
@@ -53,15 +56,19 @@ def dialect_of(path: Path, lines: list[str], wishes: Wishes) -> Dialect:
     width = max(width, *(len(row.cells) for row in data[:1] if header is None), 0)
     names = None
     if header is not None:
-        names = [header[0].lstrip("# "), *header[1:]]
+        names = [header.cells[0].lstrip("# "), *header.cells[1:]]
         # R leaves the row names without a heading.
-        names = [""] * (width - len(names)) + names
+        names = [""] * (width - header.length) + names
+        names += [""] * (width - len(names))
         numeric += [
             c for c in range(width, len(names)) if _holds_numbers([_cell(row, c) for row in data])
         ]
+    units = [
+        row.first_line + 1 for row in rows[:first] if header and row.first_line > header.first_line
+    ]
     decimal = wishes.decimal or _decimal(path, separator, data, numeric)
     return Dialect(
-        separator, decimal, data[0].first_line, names, len(names or range(width)), numeric
+        separator, decimal, data[0].first_line, names, len(names or range(width)), numeric, units
     )
 
 
@@ -76,6 +83,7 @@ def _separated(lines: list[str]) -> tuple[str, list[Row]]:
 def _rows(lines: list[str], separator: str) -> list[Row]:
     if separator == " ":
         lines = [line.replace("\t", " ").strip() for line in lines]
+        lines = [_NUMPY_HEADER.sub(r"\1", line) for line in lines]
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     rows, before = [], 0
     try:
@@ -84,7 +92,7 @@ def _rows(lines: list[str], separator: str) -> list[Row]:
             while cells and not cells[-1]:
                 cells.pop()
             if cells:
-                rows.append(Row(before, cells))
+                rows.append(Row(before, cells, len(record)))
             before = reader.line_num
     except csv.Error:  # the wrong separator leaves a whole long line in one cell
         return []
@@ -127,8 +135,8 @@ def _holds_numbers(cells: list[str]) -> bool:
 
 def _header(
     path: Path, rows: list[Row], width: int, numeric: list[int], wanted: bool | None
-) -> tuple[list[str] | None, int]:
-    """The names, if there are any, and the first row of data."""
+) -> tuple[Row | None, int]:
+    """The row of names, if there are any, and the first row of data."""
 
     def numbers(row: Row) -> list[str]:
         return [cell for c in numeric if _is_numeric(cell := _cell(row, c))]
@@ -160,12 +168,16 @@ def _header(
     above = [i for i in range(first) if not is_title(rows[i])]
     headers = [i for i in above if is_header(rows[i])]
     if headers and wanted is not False:
-        return rows[headers[-1]].cells, headers[-1] + 1
+        # Below names, a line with a number is data, and one without holds units.
+        last = top = ([i for i in headers if not numbers(rows[i])] or headers[:1])[-1]
+        while top - 1 in headers and rows[top - 1].length == rows[last].length:
+            top -= 1
+        return rows[top], last + 1
     first = min([first, *above])
     if first + 1 < len(rows) and wanted is None:
         below = [cell for row in rows[first + 1 : first + 20] for cell in numbers(row)]
         wanted = _is_numbered_header(path, rows[first], numbers(rows[first]), below)
-    return (rows[first].cells, first + 1) if wanted and first < len(rows) else (None, first)
+    return (rows[first], first + 1) if wanted and first < len(rows) else (None, first)
 
 
 def _rises(cells: list[str]) -> bool:

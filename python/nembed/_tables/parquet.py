@@ -30,7 +30,7 @@ def read_parquet(path: Path, wishes: Wishes) -> Table:
         if types.is_nested(kind) and is_number(getattr(kind, "value_type", kind))
     ]
     numbers = [c for c, kind in enumerate(kinds) if is_number(kind) and names[c] not in index]
-    features = feature_columns(path, names, vectors or numbers, wishes, is_named=not vectors)
+    features = feature_columns(path, names, vectors or numbers, wishes)
     if vectors and len(features) > 1 and not wishes.features:
         choices = listed([names[column] for column in features])
         raise ValueError(f"{path} has several columns of vectors: {choices}. Pick with --features.")

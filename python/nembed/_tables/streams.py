@@ -18,7 +18,9 @@ def open_text(path: Path) -> Iterator[TextIO]:
         with _OPENERS.get(path.suffix.lower(), open)(path, "rt", encoding="utf-8-sig") as file:
             yield file
     except UnicodeDecodeError:
-        raise ValueError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+        raise ValueError(
+            f"{path} is not UTF-8 text. Save it as such: in Excel, as CSV UTF-8."
+        ) from None
     except (EOFError, gzip.BadGzipFile, lzma.LZMAError, zlib.error) as error:
         raise ValueError(f"{path} is not a whole compressed file: {error}") from None
 

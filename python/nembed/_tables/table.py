@@ -2,14 +2,19 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from nembed._types import Array
 
 # Columns of these names hold no measurement, even if they hold numbers.
-_BOOKKEEPING = re.compile(r"|id|index|.*[_ ]id|unnamed: \d+|__index_level_\d+__|label|class|target")
+_BOOKKEEPING = re.compile(
+    r".*[a-z]I[dD]|__index_level_\d+__|"
+    r"(?i:|id|index|.*[_ .]id|unnamed: \d+|labels?|class|cluster|target)"
+)
 
 
 @dataclass(frozen=True)
@@ -46,10 +51,14 @@ def find_column(name: str, names: Sequence[str]) -> int | None:
 
 
 def required_columns(path: Path, wanted: Sequence[str], names: Sequence[str]) -> list[int]:
-    places = [find_column(name, names) for name in wanted]
+    known = (
+        {name: place for place, name in enumerate(names)} if len(set(names)) == len(names) else {}
+    )
+    places = [known[name] if name in known else find_column(name, names) for name in wanted]
     if None in places:
-        known = listed(names)
-        raise ValueError(f"{path} has no column {wanted[places.index(None)]!r}. It has {known}.")
+        raise ValueError(
+            f"{path} has no column {wanted[places.index(None)]!r}. It has {listed(names)}."
+        )
     return [place for place in places if place is not None]
 
 
@@ -64,7 +73,7 @@ def feature_columns(
     chosen = [
         place
         for place in numeric
-        if place not in others and not _BOOKKEEPING.fullmatch(names[place].casefold())
+        if place not in others and not _BOOKKEEPING.fullmatch(names[place])
     ]
     if not chosen:
         raise ValueError(f"{path} has no column of numbers to use. It has {listed(names)}.")
@@ -78,6 +87,16 @@ def table_of(rows: Any, names: list[str] | None, carried: Sequence[tuple[str, Ar
         columns[unused_name(name or "id", columns)] = values
     notes = [f"not used as features: {listed(list(columns))} (see --features)"] if columns else []
     return Table(rows, names if names and len(set(names)) == len(names) else None, columns, notes)
+
+
+def transposed(path: Path, table: Table, expected: Sequence[str] | None) -> Table:
+    """The columns become points, and the rows' ids the features' names."""
+    rows, ids = table.rows, next(iter(table.carried.values()), None)
+    names = None if ids is None else list(map(str, ids))
+    if names and expected:
+        rows, names = rows[required_columns(path, expected, names)], list(expected)
+    carried = [] if table.names is None else [("id", np.array(table.names, object))]
+    return replace(table_of(rows.T, names, carried), notes=[] if table.carried else table.notes)
 
 
 def unused_name(name: str, taken: Any) -> str:

@@ -38,26 +38,27 @@ def read_text(path: Path, wishes: Wishes) -> Table:
     for _, cells in carried[:1]:
         if cells[-1].casefold().rstrip(":") in _SUMMARIES and cells[-1] not in cells[:-1]:
             raise ValueError(f"The last row of {path} is a summary, {cells[-1]!r}. Delete it.")
-    if dialect.names is None and not wishes.features and features[0] == 0 and _counts_rows(rows):
-        carried, rows = (
-            [("id", rows[:, 0].astype(int)), *carried],
-            np.ascontiguousarray(rows[:, 1:]),
-        )
-    return table_of(rows, dialect.names and [names[column] for column in features], carried)
+    is_chosen = wishes.features or (wishes.expected and dialect.names)
+    if not is_chosen and features[0] == 0 and _counts_rows(rows):
+        carried.insert(0, (names[0] if dialect.names else "id", rows[:, 0].astype(int)))
+        rows, features = np.ascontiguousarray(rows[:, 1:]), features[1:]
+    table = table_of(rows, dialect.names and [names[column] for column in features], carried)
+    table.notes.extend(f"{path}, line {line} is taken for units" for line in dialect.lines_of_units)
+    return table
 
 
 def _first_lines(path: Path) -> list[str]:
     with open_text(path) as file:
         lines = [*islice(file, 20), *file.readlines(_SAMPLED_CHARACTERS)]
     if any("\0" in line for line in lines[:20]):
-        raise ValueError(f"{path} is not UTF-8 text. Save it as UTF-8.")
+        raise ValueError(f"{path} is not UTF-8 text. Save it as such: in Excel, as CSV UTF-8.")
     filled = [number for number, line in enumerate(lines) if line.strip(" \t\n,;|")]
     return lines[: filled[:_SAMPLED_LINES][-1] + 1] if filled else []
 
 
 def _counts_rows(rows: Array) -> bool:
     is_long = len(rows) >= _LEAST_COUNTED_ROWS and rows.shape[1] > 1
-    return is_long and rows[0, 0] in (0, 1) and bool(np.all(np.diff(rows[:, 0]) == 1))
+    return is_long and rows[0, 0] % 1 == 0 and bool(np.all(np.diff(rows[:, 0]) == 1))
 
 
 def _chunks(path: Path, dialect: Dialect, texts: list[int]) -> Iterator[Any]:
@@ -119,8 +120,10 @@ def _numbers(path: Path, dialect: Dialect, cells: Any, names: list[str]) -> Arra
             "the cell is empty" if pd.isna(cell) else f"{str(cell)[:40]!r} is not a finite number"
         )
         name = f"{names[column]!r} (number {column + 1})" if dialect.names else column + 1
-        raise ValueError(
-            f"{path}, line {cells.index[row]}, column {name}: {what}. "
-            "Mend it, or leave the column out with --ignore."
-        )
+        advice = "Mend it, or leave the column out with --ignore."
+        if dialect.names and cell == names[column]:
+            advice = "The header repeats here; delete that line."
+        elif re.search(r"\d[.,'\s]\d{3}", str(cell)):
+            advice = "Save the numbers without separators of thousands."
+        raise ValueError(f"{path}, line {cells.index[row]}, column {name}: {what}. {advice}")
     return values

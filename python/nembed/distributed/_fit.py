@@ -7,13 +7,14 @@ from typing import Any, TypeVar
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import clone
+from threadpoolctl import threadpool_info
 
 from nembed._estimators.elastic import ElasticEmbedding
 from nembed._estimators.log_elastic import LogElasticEmbedding
 from nembed._estimators.model import Model
 from nembed._estimators.sne import SymmetricSNE
 from nembed._estimators.tsne import TSNE
+from nembed._native import INSTRUCTION_SET
 from nembed._neighbors.choice import is_fast
 from nembed._neighbors.fast import FastSearch
 from nembed._neighbors.rows import readable
@@ -61,11 +62,8 @@ def fit_on(team: MpiTeam, estimator: _Model, local_rows: Any) -> _Model:
     close_unused(team)
     _require_shareable(team, estimator, local_rows)
     rows = _agreed_rows(team, local_rows)
-    worker, seed = clone(estimator), estimator.random_state
-    if hasattr(estimator, "callback"):  # a copy would not be the user's own
-        worker.set_params(callback=estimator.callback)
-    if estimator.n_jobs is None:
-        worker.set_params(n_jobs=_share_of_cores(team))
+    cores, seed = _share_of_cores(team), estimator.random_state
+    worker = estimator._unfitted(n_jobs=cores if estimator.n_jobs is None else estimator.n_jobs)
     if not isinstance(seed, int | np.integer):
         seed = team.objects(int(generator_for(seed).integers(2**63)))[0]
     with warnings.catch_warnings(action="ignore" if team.rank else None):
@@ -98,6 +96,11 @@ def _require_shareable(team: MpiTeam, estimator: Any, local_rows: Any) -> None:
         raise ValueError("A fit under MPI takes neither device='cuda' nor repulsive_weights.")
     own = {"estimator": type(estimator).__name__, **estimator._fingerprint()}
     own["checkpoint"] = getattr(estimator, "checkpoint", None) is None
+    # What every rank works out for itself must round alike.
+    own["instruction set; set NEMBED_ISA to one that all have"] = INSTRUCTION_SET
+    own["kernels of BLAS; set OPENBLAS_CORETYPE to ones that all have"] = {
+        pool.get("architecture") for pool in threadpool_info()
+    } - {None}
     for rank, theirs in enumerate(every := team.objects(own)):
         for name in (name for name in every[0] if theirs.get(name) != every[0][name]):
             raise ValueError(f"The ranks 0 and {rank} differ in the {name}.")

@@ -13,11 +13,11 @@ import numpy as np
 from scipy import sparse
 
 from nembed._affinities import Affinities
+from nembed._blocks import row_blocks
 from nembed._graph import total_weight
 from nembed._source import Source
 from nembed._sparse import csr_matrix
 from nembed._types import Array
-from nembed._validation import row_blocks
 from nembed.distributed._team import MpiTeam, mpi
 
 # Each window, the memory that it shows, and its reader on this rank.
@@ -108,4 +108,5 @@ def close_unused(team: MpiTeam) -> None:
 @atexit.register
 def _close_all() -> None:
     while _open and not mpi().Is_finalized():
-        _open.pop(0)[0].Free()
+        _open[0][0].Free()  # others may read its memory until this returns
+        del _open[0]

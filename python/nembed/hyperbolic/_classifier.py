@@ -19,6 +19,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from nembed import _progress as progress
+from nembed._blocks import row_blocks
 from nembed._files import PathLike
 from nembed._storage.archive import open_archive
 from nembed._types import Array, Doubles, Seed
@@ -30,7 +31,6 @@ from nembed._validation import (
     real_number,
     require_finite,
     require_rows,
-    row_blocks,
     whole_number,
 )
 from nembed.hyperbolic import _classifier_file as classifier_file

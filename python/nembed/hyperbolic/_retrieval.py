@@ -28,7 +28,7 @@ def retrieval_scores(
 
     A point is a hit if its label is within 0, 2 or 4 hops of that class in `hierarchy`, a dict from
     each class or group to its parent. A class's average precision is the mean of the precisions at
-    its hits. `classes` names the prototypes' rows; by default they are 0, 1, 2, …
+    its hits. `classes` names the prototypes' rows; by default they are the sorted labels.
 
     Returns
     -------
@@ -58,6 +58,10 @@ def checked_points(
             f"Z of shape {Z.shape} needs a row for each of {len(labels)} labels, at least one, and "
             f"the prototypes' {points.shape[1]} columns."
         )
+    if classes is None and len(distinct := dict.fromkeys(labels)) == len(points):
+        classes = sorted(distinct)
+    elif classes is None and 0 not in distinct:
+        raise ValueError("Say which class each prototype is of, such as by classes=model.classes_.")
     names = class_names(classes, len(points))
     numbers = {name: number for number, name in enumerate(names)}
     for row, label in enumerate(labels):

@@ -19,7 +19,7 @@ from nembed._threads import thread_count
 from nembed._types import Array, Doubles
 from nembed._validation import one_of
 
-HIDDEN_WIDTHS = (256, 128)
+_HIDDEN_WIDTHS = (256, 128)
 _LONGEST_GRADIENT = 1.0
 _WARM_UP = 0.1
 _MOMENTA = (0.9, 0.99)
@@ -58,9 +58,9 @@ def seeded(seed: int) -> Iterator[None]:
 
 def default_network(features: int, dimension: int) -> Any:
     nn, layers = torch_module().nn, []
-    for inputs, outputs in pairwise((features, *HIDDEN_WIDTHS)):
+    for inputs, outputs in pairwise((features, *_HIDDEN_WIDTHS)):
         layers += [nn.Linear(inputs, outputs), nn.LayerNorm(outputs), nn.ReLU()]
-    return nn.Sequential(*layers, nn.Linear(HIDDEN_WIDTHS[-1], dimension))
+    return nn.Sequential(*layers, nn.Linear(_HIDDEN_WIDTHS[-1], dimension))
 
 
 @dataclass(frozen=True)

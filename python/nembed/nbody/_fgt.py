@@ -8,6 +8,7 @@ from nembed._types import Array
 from nembed.nbody._method import gaussian_reach
 
 MOST_TERMS = 30
+# The r, M₀ and K of Vladymyrov and Carreira-Perpiñán.
 BOX_RATIO = 0.5
 MIN_POINTS = 5
 _LEAST_REACH = 4
