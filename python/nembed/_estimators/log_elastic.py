@@ -31,22 +31,21 @@ _RATIO = 3.0
 # A map's volume grows nearly as λ does. Scaling it by this power of the ratio saves the optimiser
 # the trip; less squeezes clusters together, more leaves stray points between them.
 _VOLUME_EXPONENT = 0.78
-# From this λ times the number of points on, a map is too wide to expand by itself in one stage.
-_WIDE_MAP = 3000
+# From this λ times the number of points on, a map is too wide to expand by itself in one stage,
+# and takes this power.
+_WIDE_MAP, _WIDE_EXPONENT = 3000, 1.1
 # Rows may move as one group while their number times λ is below this.
 _GROUP_REPULSION = 0.015
 # On more points than this the limit falls in proportion: rows that part late are left astray, since
 # they must then cross a wide map.
 _MANY_POINTS = 80_000
-# At these sizes, and in between, the settling stage takes these iterations. On groups, more forget
+# The settling stage's iterations, by the number of points. On a few thousand groups, more forget
 # the principal axes and with them the large distances; fewer leave clusters split.
-_SETTLING_SIZES, _SETTLING_ITERATIONS = (6000, 20_000), (30, 15)
+_SETTLING_ITERATIONS = {6000: 30, 20_000: 15, 100_000: 15, 1_000_000: 40}
 _RAMP_ITERATIONS = 25
-# The more points there are, the less their last moves show. So at these sizes, and in between, a
-# stage on (nearly) all points takes these iterations, and the last stage those.
-_SIZES = (10_000, 1_000_000)
-_FINE_ITERATIONS = (_RAMP_ITERATIONS, 11)
-_LAST_ITERATIONS = (50, 28)
+# Those of a stage on (nearly) all points, and of the last: the more points, the less a move shows.
+_FINE_ITERATIONS = {10_000: _RAMP_ITERATIONS, 100_000: 18, 1_000_000: 7}
+_LAST_ITERATIONS = {10_000: 50, 100_000: 39, 1_000_000: 24}
 _FINE_MASS = 6
 # For a λ that no ramp leads to.
 _PLAIN_ITERATIONS = 200
@@ -137,22 +136,23 @@ class LogElasticEmbedding(Embedding):
         def most_mass(repulsion: float) -> float:
             return _GROUP_REPULSION * min(1, _MANY_POINTS / problem.size) * problem.unit / repulsion
 
-        def by_size(iterations: tuple[int, int], sizes: tuple[int, int] = _SIZES) -> int:
-            return round(np.interp(math.log(problem.size), np.log(sizes), iterations))
+        def by_size(iterations: dict[int, int]) -> int:
+            sizes, counts = zip(*iterations.items(), strict=True)
+            return round(np.interp(math.log(problem.size), np.log(sizes), counts))
 
         first = min(_FIRST_REPULSION * problem.unit / problem.size, final / _RATIO)
         settling = settling_stage(problem)
         stages = [
             replace(
                 settling,
-                iterations=by_size(_SETTLING_ITERATIONS, _SETTLING_SIZES),
+                iterations=by_size(_SETTLING_ITERATIONS),
                 most_mass=most_mass(first),
             )
         ]
         steps = round(math.log(final / first, _RATIO))
         values = np.geomspace(first, final, steps + 1)
         sizes = np.log(values * problem.size / problem.unit / _WIDE_MAP)
-        volumes = np.where(sizes < 0, _VOLUME_EXPONENT * sizes, sizes)
+        volumes = np.where(sizes < 0, _VOLUME_EXPONENT, _WIDE_EXPONENT) * sizes
         growths = np.exp(np.diff(volumes, prepend=volumes[0]) / problem.dimension)
         for value, growth in zip(values.tolist(), growths.tolist(), strict=True):
             stages.append(

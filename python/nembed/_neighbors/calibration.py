@@ -10,7 +10,7 @@ from nembed._neighbors.rows import own_sample
 # The neighbours that are missed are the farthest, which weigh least, so more recall barely moves a
 # map's quality. The more rows there are, the fewer of their neighbours any map can keep.
 _RECALL = 0.95
-_RECALL_BY_SIZE = ([100_000, 1_000_000], [_RECALL, 0.82])
+_RECALL_BY_SIZE = ([100_000, 1_000_000], [_RECALL, 0.78])
 
 _SAMPLE_SIZE = 256
 # A search of every list for this many times k candidates stands in for the truth.
