@@ -138,7 +138,7 @@ class LogElasticEmbedding(Embedding):
 
         def by_size(iterations: dict[int, int]) -> int:
             sizes, counts = zip(*iterations.items(), strict=True)
-            return round(np.interp(math.log(problem.size), np.log(sizes), counts))
+            return round(float(np.interp(math.log(problem.size), np.log(sizes), counts)))
 
         first = min(_FIRST_REPULSION * problem.unit / problem.size, final / _RATIO)
         settling = settling_stage(problem)
