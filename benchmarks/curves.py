@@ -57,5 +57,6 @@ def report(bench: Bench, curves: dict[str, dict[str, Any]], panels: list[Any]) -
         for ax, axis in zip(panels, ("iteration", "seconds"), strict=True):
             ax.loglog(each[axis], each["objective"], label=name)
             ax.set(xlabel=axis, ylabel="objective")
+            ax.tick_params(axis="x", which="minor", labelbottom=False)
     panels[0].legend()
     bench.table(rows)

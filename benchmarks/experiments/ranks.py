@@ -56,7 +56,7 @@ def run(bench: Bench) -> None:
                 1.5,
             )
     if large is not None:
-        results = measure(large, False, [0, 4], 1)
+        results = measure(large, False, [0, 4, 8], 1)
         bench.target(
             "a rank's peak over one process's",
             results[4]["peak MB"] / results[0]["peak MB"],

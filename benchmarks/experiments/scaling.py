@@ -27,8 +27,8 @@ def run(bench: Bench) -> None:
     }
     bench.table(
         [
-            {"method": name, **{f"{size:,} (ms)": row["ms"] for size, row in rows.items()}}
-            | {"largest error": max(row["error"] for row in rows.values())}
+            {"method": name, "largest error": max(row["error"] for row in rows.values())}
+            | {f"{size:,} (ms)": row["ms"] for size, row in rows.items()}
             for name, rows in results.items()
         ]
     )
