@@ -4,7 +4,7 @@ import shutil
 
 import numpy as np
 import pytest
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
 
 import nembed
 
@@ -82,3 +82,10 @@ def test_three_dimensions(show, rng):
         page.evaluate("map._fullData.map(trace => [trace.type, trace.z.length])")
         == [["scatter3d", 125]] * 4
     )
+
+
+def test_a_crowd_is_faint_and_its_legend_is_not(show, monkeypatch):
+    monkeypatch.setattr("nembed._plotting.page._MOST_SOLID_DOTS", 2)
+    page = show([[0, 0], [1, 1], [2, 0]], ["a", "b", "b"])
+    assert page.evaluate("map._fullData[0].marker.opacity") == 0.5
+    expect(page.locator(".legendpoints path").first).to_have_css("opacity", "1")

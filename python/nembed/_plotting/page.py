@@ -12,6 +12,10 @@ from nembed._types import Array
 
 # Plotly reads a few tags in any text, and knows only these three escapes for sure.
 _as_text = partial(html.escape, quote=False)
+_MOST_SOLID_DOTS = 200_000
+# Plotly has no setting for it.
+_SOLID_LEGEND = """document.head.insertAdjacentHTML(
+    "beforeend", "<style>.legendpoints path { opacity: 1 !important }</style>")"""
 
 
 def write_page(
@@ -21,6 +25,8 @@ def write_page(
 
     solid = Z.shape[1] == 3
     size = float(np.clip(500 / (len(Z) + 1) ** 0.5, 1.5, 9)) / (2 if solid else 1)
+    # Classes are drawn in turn, so in a crowd, solid strays of the last would cover the rest.
+    opacity = float(np.clip(_MOST_SOLID_DOTS / (len(Z) + 1), 0.3, 1))
     identity = "row %{customdata}" if ids is None else "%{text}"
     figure = plotly.Figure()
     for rows, name, marker, detail in _traces(len(Z), colors):
@@ -28,7 +34,7 @@ def write_page(
             **dict(zip("xyz", Z[rows].astype(np.float32).T, strict=False)),
             "mode": "markers",
             "name": _as_text(name),
-            "marker": {"size": size, **marker},
+            "marker": {"size": size, "opacity": opacity, **marker},
             "customdata": rows.astype(np.int32),
             "text": None
             if ids is None
@@ -52,8 +58,11 @@ def write_page(
         scene={"xaxis": hidden, "yaxis": hidden, "zaxis": hidden, "aspectmode": "data"},
     )
     options = {"scrollZoom": True, "displaylogo": False}
+    page = figure.to_html(
+        config=options, include_plotlyjs=True, div_id="map", post_script=_SOLID_LEGEND
+    )
     with atomic_write(path) as file:
-        file.write(figure.to_html(config=options, include_plotlyjs=True, div_id="map").encode())
+        file.write(page.encode())
     return figure
 
 
