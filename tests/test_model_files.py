@@ -112,6 +112,15 @@ def test_files_of_every_format_version_open(version, kind):
     assert_allclose(model.novelty(expected["new"]), expected["novelty"], rtol=1e-4)
 
 
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+def test_classifiers_of_every_format_version_open(version):
+    model = nembed.load(KEPT / f"classifier-{version}.nembed")
+    expected = np.load(KEPT / f"classifier-{version}.npz")
+    assert_array_equal(model.predict(expected["new"]), expected["classes"])
+    assert_allclose(model.transform(expected["new"]), expected["places"], atol=1e-4)
+    assert_allclose(model.predict_proba(expected["new"]), expected["probabilities"], atol=1e-3)
+
+
 def members_of(path):
     with zipfile.ZipFile(path) as archive:
         return {name: archive.read(name) for name in archive.namelist()}
