@@ -8,7 +8,7 @@ from scipy import sparse
 from scipy.spatial.distance import cdist
 from sklearn.neighbors import NearestNeighbors, kneighbors_graph
 
-from nembed import Affinities
+from nembed import TSNE, Affinities
 from nembed._backend import CPU
 from nembed._neighbors.fast import search_itself
 
@@ -25,6 +25,15 @@ def entropic(X, k=15, perplexity=10, metric="euclidean"):
 
 def assert_weights(affinities, wanted):
     assert_allclose(affinities.matrix.toarray(), wanted, atol=2e-4)
+
+
+def test_threads_do_not_disturb_the_mahalanobis_distance(rng):
+    scales = np.arange(1.0, 7)
+    X = rng.normal(size=(1000, 6))
+    model = TSNE(
+        metric="mahalanobis", metric_params={"VI": np.diag(scales**2)}, n_jobs=4, max_iter=1
+    )
+    assert_weights(model.fit(X).affinities_, entropic(X * scales, 90, 30))
 
 
 @pytest.mark.parametrize(

@@ -39,7 +39,8 @@ class GeneralSearch(PicklesFieldsOnly):
             p=options.pop("p", 2),
             metric=self.metric,
             metric_params=options,
-            n_jobs=kernels.thread_count(),
+            # The threads would share this metric's one buffer, and get wrong distances.
+            n_jobs=1 if self.metric == "mahalanobis" else kernels.thread_count(),
         ).fit(self.rows)
 
     def query(self, backend: Backend, X: Any, k: int) -> Neighbors:
