@@ -10,9 +10,13 @@ from nembed import Affinities, ElasticEmbedding, LogElasticEmbedding, Schedule
 from nembed._backend import CPU
 from nembed._graph import Graph
 from nembed._optimize import lbfgs, spectral
+from nembed._optimize.directions import Steepest
+from nembed._optimize.minimize import Descent
 from nembed._optimize.optimizers import OPTIMIZERS
 from nembed._optimize.preconditioners import Diagonal
 from nembed._optimize.problem import Evaluation
+from nembed._optimize.schedule import Accuracy
+from nembed._optimize.steps import LineSearch
 
 
 @pytest.fixture(scope="module")
@@ -76,9 +80,41 @@ def test_a_schedule_is_followed_to_the_minimum(method, schedule, step, arc, best
         random_state=0,
     ).fit(arc)
     accuracies = model.history_["accuracy"]
-    assert (accuracies[0], accuracies[-1]) == (schedule.start, schedule.stop)
+    assert accuracies[0] == schedule.start
+    # The history lists steps, and a fit that is already at the minimum takes none at the stop.
+    assert accuracies[-1] == schedule.stop or model.stop_reason_ == "no_descent"
     assert np.all(np.diff(accuracies) * (schedule.stop - schedule.start) >= 0)
     assert_allclose(model.objective_, best, rtol=2e-3)
+
+
+@pytest.mark.parametrize("optimizer", ["gd", "cg", "spectral"])
+def test_short_steps_under_a_rough_gradient_do_not_end_the_fit(optimizer, arc, best):
+    fit = partial(ElasticEmbedding, method="barnes_hut", optimizer=optimizer, max_iter=1500)
+    reached = [
+        fit(accuracy=Schedule(2, 0.1, 150), random_state=seed).fit(arc).objective_
+        for seed in range(20)
+    ]
+    assert_allclose(reached, best, rtol=1e-4)
+
+
+def test_a_descent_tries_the_last_accuracy_before_it_gives_up():
+    tried = []
+
+    def flat_at(accuracy):
+        tried.append(accuracy)
+        return lambda x: Evaluation(x, 1.0, np.zeros_like(x), np.ones(len(x), "f4"))
+
+    descent = Descent(
+        flat_at,
+        np.zeros((4, 2), "f4"),
+        Steepest(CPU, Diagonal(CPU)),
+        LineSearch(CPU),
+        Accuracy(Schedule(1, 0.125, 4), float),
+        tol=0,
+    )
+    assert list(descent.steps(10)) == []
+    assert descent.reason == "no_descent"
+    assert_allclose(tried, [1, 0.5, 0.25, 0.125])
 
 
 def test_a_fixed_step_is_the_plain_update(arc, rng):

@@ -43,7 +43,7 @@ _ATTRIBUTES = """embedding_ : float32 array of shape (n_points, n_components)
     n_iter_ : int
     stop_reason_ : str
         "converged", "max_iter", "callback", or "no_descent" if no step lowered the objective at
-        the accuracy in use.
+        the accuracy in use, which for a schedule is its last.
     history_ : structured array of shape (n_iter_,)
         ``objective``, ``gradient_norm``, ``accuracy``, ``step``, ``seconds``, ``repulsion`` and
         ``n_points``, which is smaller while a stage runs on groups of points."""

@@ -56,7 +56,7 @@ class Descent:
             if taken is None:
                 # A rough gradient is the likelier fault; a stale memory is the next.
                 if accuracy.tighten():
-                    self._changes = []
+                    self._start_afresh()
                 elif not direction.forget():
                     self.reason = "no_descent"
                 continue
@@ -89,4 +89,9 @@ class Descent:
         ):
             self.reason = "converged"
         elif self._accuracy.advance():
-            self._changes = []
+            self._start_afresh()
+
+    def _start_afresh(self) -> None:
+        """At a new accuracy. The short steps of a rough gradient would pass for convergence."""
+        self._changes = []
+        self._step_rule.forget()

@@ -21,6 +21,9 @@ class StepRule(Protocol):
     ) -> tuple[Evaluation, float] | None:
         """Where the step ends, and its length; None if no step lowers the function."""
 
+    def forget(self) -> None:
+        """Drops what it has learnt about the function."""
+
 
 class FixedStep:
     """X + η₀ P, whatever the function does there."""
@@ -36,6 +39,9 @@ class FixedStep:
     ) -> tuple[Evaluation, float]:
         move = self._backend.cap_rows(direction, LONGEST_MOVE / self._length)
         return function(self._backend.combine([1, self._length], [at.points, move])), self._length
+
+    def forget(self) -> None:
+        pass
 
 
 class LineSearch:
@@ -68,3 +74,6 @@ class LineSearch:
                 break
             length *= min(max(best, 0.1), 0.5)
         return None
+
+    def forget(self) -> None:
+        self._first_try = 1.0
