@@ -12,7 +12,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from benchmarks.machine import describe_machine
-from nembed._files import atomic_write
+from nembed._utils.files import atomic_write
 
 T = TypeVar("T")
 

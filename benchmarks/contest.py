@@ -14,7 +14,7 @@ from benchmarks import data
 from benchmarks.bench import Bench, timed
 from benchmarks.machine import in_own_process, peak_megabytes
 from benchmarks.programs import PROGRAMS
-from nembed._files import atomic_write
+from nembed._utils.files import atomic_write
 
 _ROUNDS = 3
 # A program that takes longer runs once: its time varies far less than it differs from the others'.

@@ -9,7 +9,7 @@ from sklearn.datasets import load_digits
 
 from benchmarks.bench import Skipped
 from benchmarks.text import load_text
-from nembed._types import Array
+from nembed._utils.types import Array
 from nembed.datasets import infinite_mnist, load_mnist
 
 

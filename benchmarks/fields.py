@@ -8,9 +8,9 @@ import numpy as np
 import nembed
 from benchmarks import data
 from benchmarks.bench import median_seconds
-from nembed._backend import CPU, reusing_memory
-from nembed._threads import using_threads
-from nembed._types import Array
+from nembed._backends.cpu import CPU
+from nembed._backends.threads import using_threads
+from nembed._utils.types import Array
 from nembed.nbody._method import Method
 from nembed.nbody._pairwise import Exact
 
@@ -25,7 +25,7 @@ def elastic_map(dataset: str, folder: Path | None) -> Array:
 def time_and_error(method: Method, points: Array) -> dict[str, float]:
     """The error is the larger of S's and the force's, over ‖S‖, on a sample of the points."""
     sample = slice(None, None, max(1, len(points) // _CHECKED_POINTS))
-    with using_threads(None), reusing_memory():
+    with using_threads(None), CPU.reusing_memory():
         seconds = median_seconds(lambda: method.field(CPU, points).evaluate(), budget=0.25)
         found = method.field(CPU, points).evaluate()
         precise = points.astype(np.float64)

@@ -11,9 +11,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
-from nembed._native import INSTRUCTION_SET
-from nembed._threads import thread_count
-from nembed._version import __version__
+from nembed._backends.native import INSTRUCTION_SET
+from nembed._backends.threads import thread_count
+from nembed._utils.version import __version__
 
 T = TypeVar("T")
 THREADS = thread_count(None)

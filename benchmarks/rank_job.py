@@ -10,29 +10,29 @@ import numpy as np
 import nembed
 from benchmarks.bench import timed
 from benchmarks.machine import peak_megabytes
-from nembed._team import Team
+from nembed._backends.communicator import Communicator
+from nembed._backends.mpi.communicator import MpiCommunicator, mpi
 from nembed.distributed._fit import fit_on
-from nembed.distributed._team import MpiTeam, mpi
 
 _MOST_ROWS_TO_SCORE = 100_000
 
 
 def main(file: str, ranks: int, repeats: int) -> None:
-    team: Any = MpiTeam(mpi().COMM_WORLD) if ranks else Team()
+    comm: Any = MpiCommunicator(mpi().COMM_WORLD) if ranks else Communicator()
     X = np.load(file, mmap_mode="r")
-    own = team.share(len(X))
+    own = comm.even_share(len(X))
     rows = np.fromfile(file, X.dtype, X[own].size, offset=X.offset + X[: own.start].nbytes)
     model = nembed.LogElasticEmbedding(n_jobs=1)
-    fit = partial(fit_on, team, model) if ranks else model.fit
+    fit = partial(fit_on, comm, model) if ranks else model.fit
     times, maps, received = [], [], [0]
     for seed in range(repeats):
         model.set_params(random_state=seed)
         if ranks and seed == 0:
-            model.set_params(callback=lambda _: received.append(team.bytes_received))
+            model.set_params(callback=lambda _: received.append(comm.bytes_received))
         times.append(timed(fit, rows.reshape(-1, X.shape[1]))[1])
         model.set_params(callback=None)
         if seed == 0:
-            peak = float(team.joined(np.array([peak_megabytes()])).max())
+            peak = float(comm.allgather(np.array([peak_megabytes()])).max())
         maps.append(model.embedding_)
     figures = {"seconds": float(np.median(times)), "peak MB": peak}
     if ranks:
@@ -42,7 +42,7 @@ def main(file: str, ranks: int, repeats: int) -> None:
             float(np.median(np.diff(received)[-15:]) - for_callback) / 1e6
         )
         figures["MB before the first"] = received[1] / 1e6
-    if team.rank == 0:
+    if comm.rank == 0:
         if len(X) <= _MOST_ROWS_TO_SCORE:
             figures |= nembed.quality(X, maps[0])
         print(json.dumps(figures))

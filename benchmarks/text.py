@@ -8,8 +8,8 @@ import numpy as np
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 from benchmarks.bench import Skipped
-from nembed._files import atomic_write
-from nembed._types import Array
+from nembed._utils.files import atomic_write
+from nembed._utils.types import Array
 
 _MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 _COUNT = 12_000

@@ -11,7 +11,7 @@ from sklearn.metrics import roc_auc_score
 from benchmarks import data
 from benchmarks.bench import Bench, Skipped, timed
 from nembed import BusemannClassifier, hyperbolic
-from nembed._types import Array
+from nembed._utils.types import Array
 
 _SLOPES = (0.0, 0.1, 0.25, 0.5, 0.75, 1.0)
 # For each of the tables' many fits; the one fit with the defaults takes 20.

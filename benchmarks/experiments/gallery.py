@@ -11,7 +11,7 @@ from sklearn.datasets import make_swiss_roll
 import nembed
 from benchmarks import data
 from benchmarks.bench import Bench, Skipped, timed
-from nembed._types import Array
+from nembed._utils.types import Array
 
 _ESTIMATORS = (nembed.ElasticEmbedding, nembed.LogElasticEmbedding)
 _IMAGES_ACROSS = 14

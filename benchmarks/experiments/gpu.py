@@ -11,9 +11,9 @@ import numpy as np
 import nembed
 from benchmarks import data
 from benchmarks.bench import Bench, Skipped, timed
-from nembed._backend import DeviceError
-from nembed._devices import backend_for
-from nembed._types import Array
+from nembed._backends.devices import backend_for
+from nembed._backends.interface import DeviceError
+from nembed._utils.types import Array
 
 # Seconds on an H100, after a warm-up.
 _TARGETS = {70_000: 0.3, 1_020_000: 5.0}

@@ -12,8 +12,8 @@ from benchmarks.bench import Bench, timed
 from benchmarks.contest import contest, installed, map_file
 from benchmarks.machine import in_own_process, peak_megabytes
 from benchmarks.programs import PROGRAMS
-from nembed._quality import _data_neighbors, _recall
-from nembed._types import Array
+from nembed._report.quality import _data_neighbors, _recall
+from nembed._utils.types import Array
 
 _QUERIES = 2000
 _JUDGED = 50_000

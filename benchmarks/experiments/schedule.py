@@ -9,7 +9,7 @@ from scipy.spatial.distance import cdist
 import nembed
 from benchmarks.bench import Bench
 from benchmarks.curves import affinities_of, curve, report
-from nembed._types import Array
+from nembed._utils.types import Array
 
 _RANGES = {"barnes_hut": ("θ", 2, 0.1), "fgt": ("p", 1, 10)}
 _NOISE_PAIRS = 10

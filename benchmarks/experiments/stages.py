@@ -13,16 +13,16 @@ import numpy as np
 import nembed
 from benchmarks import data
 from benchmarks.bench import Bench, median_seconds, timed
-from nembed._backend import CPU, Backend
-from nembed._native import INSTRUCTION_SET
-from nembed._threads import using_threads
+from nembed._backends.cpu import CPU, CpuBackend
+from nembed._backends.native import INSTRUCTION_SET
+from nembed._backends.threads import using_threads
 
-# Products of bytes that take as long as one of floats.
+# Products of int8 that take as long as one of floats.
 _BYTE_SPEED = {"avx512": 4, "avx2": 2}.get(INSTRUCTION_SET, 1)
 _STAGES = {
     "validation": ("memory", ["largest_magnitude"]),
-    "projection": ("float products", ["project"]),
-    "search in lists": ("byte products", []),
+    "PCA": ("float products", ["to_basis"]),
+    "IVF search": ("int8 products", []),
     "re-rank": ("memory", ["rerank"]),
     "affinities": ("memory", ["entropic_weights", "symmetrized"]),
     "ordering the edges": ("memory", []),
@@ -69,7 +69,7 @@ def _rates() -> dict[str, float]:
     square = np.ones((2048, 2048), np.float32)
     products = len(square) ** 3 / median_seconds(lambda: square @ square)
     time.sleep(0.3)  # BLAS's threads spin for a while
-    rates = {"float products": products, "byte products": _BYTE_SPEED * products}
+    rates = {"float products": products, "int8 products": _BYTE_SPEED * products}
     with using_threads(None):
         for name, count in {"memory": 1 << 27, "cache": 1 << 20}.items():
             vector = np.ones(count, np.float32)
@@ -83,14 +83,14 @@ def _bytes_in(value: Any) -> int:
     return int(getattr(getattr(value, "data", None), "nbytes", 0))
 
 
-class _Timed(Backend):
+class _Timed(CpuBackend):
     """Counts as a stage's work its products, or else each byte that goes in or comes out."""
 
     def __init__(self) -> None:
         self.seconds: dict[str, float] = defaultdict(float)
         self.work: dict[str, float] = defaultdict(float)
         work: dict[str, Callable[..., float]] = {
-            "project": lambda rows, _, axes: rows.shape[0] * axes.size,
+            "to_basis": lambda rows, _, axes: rows.shape[0] * axes.size,
             # Each row is read once as a query and once as a candidate.
             "rerank": lambda queries, chosen, *_: 8 * len(chosen) * queries.shape[1],
         }
@@ -106,9 +106,9 @@ class _Timed(Backend):
         self.work[stage] += work(*arguments) if work else _bytes_in([arguments, result])
         return result
 
-    def list_index(self, points: Any, lists: Any, centres: Any, as_bytes: bool) -> Any:
-        stage, sizes = "search in lists", np.bincount(lists[lists >= 0], minlength=len(centres))
-        index = self._call(stage, CPU.list_index, lambda *_: 0, points, lists, centres, as_bytes)
+    def ivf_index(self, points: Any, lists: Any, centres: Any, quantized: bool) -> Any:
+        stage, sizes = "IVF search", np.bincount(lists[lists >= 0], minlength=len(centres))
+        index = self._call(stage, CPU.ivf_index, lambda *_: 0, points, lists, centres, quantized)
 
         def products(queries: Any, chosen: Any, probes: Any, k: int) -> float:
             return float(
@@ -121,7 +121,7 @@ class _Timed(Backend):
         edges = 8 * matrix.nnz
         pull = self._call("ordering the edges", CPU.attraction, lambda *_: 2 * edges, matrix, order)
 
-        def traffic(points: Any, _: bool) -> float:
+        def traffic(points: Any, _: Any) -> float:
             return float(edges + 2.5 * points.nbytes)
 
         return SimpleNamespace(evaluate=partial(self._call, "attraction", pull.evaluate, traffic))

@@ -10,7 +10,7 @@ from sklearn.metrics import roc_auc_score
 import nembed
 from benchmarks import data
 from benchmarks.bench import Bench
-from nembed._types import Array
+from nembed._utils.types import Array
 
 _load = cache(data.load)
 _TILES = 28

@@ -1,4 +1,4 @@
-// From neighbours to a weighted graph, and the pull of its edges on a map.
+// From neighbours to a weighted graph, and the attraction of its edges on a map.
 #pragma once
 
 #include <span>
@@ -37,7 +37,7 @@ struct Grouping {
 void contract(SparseRows graph, Grouping groups, Matrix<Id> neighbors, float* weights);
 
 // f in the energy  sum of w f(d^2).
-enum class Spring { quadratic, logarithmic };
+enum class AttractionShape { quadratic, logarithmic };
 
 // A symmetric graph, laid out so that a vector of rows takes one edge each at a time.
 class Attraction {
@@ -51,7 +51,7 @@ class Attraction {
 
   // Returns the energy, summed over ordered pairs, and writes its gradient. `stiffness` gets each
   // point's 4 sum of w f'(d^2), the diagonal of the Hessian's convex part.
-  double evaluate(Spring spring, Matrix<const float> points, float* gradient,
+  double evaluate(AttractionShape shape, Matrix<const float> points, float* gradient,
                   float* stiffness) const;
 
  private:

@@ -1,4 +1,4 @@
-// Nearest neighbours: project, search lists of nearby points, then measure the true distances.
+// Nearest neighbours: reduce by PCA, probe an inverted-file index, then re-rank by true distance.
 // Each query's result depends on that query alone, never on its batch.
 #pragma once
 
@@ -7,8 +7,8 @@
 namespace nembed {
 
 // out = (data - centre) basis^T, and the squared length of each row before the product.
-void project(const Rows& data, const float* centre, Matrix<const float> basis, float* out,
-             float* squared_lengths);
+void to_basis(const Rows& data, const float* centre, Matrix<const float> basis, float* out,
+              float* squared_lengths);
 
 // Each query's nearest points, nearest first and ties by number. Missing ones are -1 at infinity.
 struct Nearest {
@@ -16,10 +16,11 @@ struct Nearest {
   float* squared_distances;
 };
 
-// Points in lists, each stored relative to its centre and ready for a matrix product.
-class ListIndex {
+// An inverted-file (IVF) index: one list of points for each centroid. Points are stored as
+// residuals from their centroid, ready for a matrix product.
+class IvfIndex {
  public:
-  virtual ~ListIndex() = default;
+  virtual ~IvfIndex() = default;
 
   // Searches the distinct lists probes[q] for row chosen[q] of `queries`; fastest with the nearest
   // list first. Negative probes are skipped.
@@ -27,11 +28,11 @@ class ListIndex {
                       Nearest out) const = 0;
 };
 
-// A point whose list is negative is left out. With `as_bytes`, each point's offset from a list's
-// centre is rounded to 1/127 of its largest entry and a query's to 1/63, which scans several times
+// A point whose list is negative is left out. With `quantized`, residuals are stored as int8: a
+// point's is rounded to 1/127 of its largest entry and a query's to 1/63, which scans several times
 // as fast. Lengths are not rounded.
-std::unique_ptr<ListIndex> make_list_index(const Rows& points, const Id* list_of_point,
-                                           Matrix<const float> centres, bool as_bytes);
+std::unique_ptr<IvfIndex> make_ivf_index(const Rows& points, const Id* list_of_point,
+                                         Matrix<const float> centres, bool quantized);
 
 // The nearest among candidates[q] to row chosen[q] of `queries`. Negative candidates are skipped.
 // Fastest when similar queries follow one another.

@@ -9,6 +9,15 @@
 
 namespace nembed {
 
+// The GPU places points by the same rules.
+namespace placement {
+// The energy has several minima, so the places of this many nearest neighbours are tried as starts.
+constexpr Index most_starts = 10;
+// A neighbour's own place can be the very top of its repulsion, where nothing pushes.
+constexpr double nudge = 1e-3;
+constexpr int most_rounds = 300;
+}  // namespace placement
+
 // The term  coefficient S,  or  coefficient log(S + floor)  if the floor is positive, where S is
 // the field at (x - origin) / width.
 struct Repeller {
@@ -20,6 +29,6 @@ struct Repeller {
 // New point n is tied to the map's points neighbors[n], nearest first; negative ones are skipped,
 // and the first must exist.
 void place(Matrix<const float> map, Matrix<const Id> neighbors, Matrix<const float> weights,
-           Spring spring, std::span<const Repeller> repellers, Matrix<float> out);
+           AttractionShape shape, std::span<const Repeller> repellers, Matrix<float> out);
 
 }  // namespace nembed

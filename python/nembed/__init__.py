@@ -1,18 +1,18 @@
 """An N-body engine for neighbour embeddings."""
 
 from nembed import datasets, distributed, hyperbolic, nbody
-from nembed._affinities import Affinities
-from nembed._embed import embed
+from nembed._affinities.affinities import Affinities
 from nembed._estimators.eigenmaps import LaplacianEigenmaps
 from nembed._estimators.elastic import ElasticEmbedding
+from nembed._estimators.embed import embed
 from nembed._estimators.log_elastic import LogElasticEmbedding
 from nembed._estimators.sne import SNE, SymmetricSNE
 from nembed._estimators.tsne import TSNE
-from nembed._loading import load
+from nembed._io.models.loading import load
 from nembed._optimize.schedule import Schedule
-from nembed._plotting.plot import plot
-from nembed._quality import quality
-from nembed._version import __version__
+from nembed._report.plotting.plot import plot
+from nembed._report.quality import quality
+from nembed._utils.version import __version__
 from nembed.hyperbolic._classifier import BusemannClassifier
 
 __all__ = [

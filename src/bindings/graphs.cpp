@@ -1,5 +1,5 @@
 #include "bindings.hpp"
-#include "nembed/graph.hpp"
+#include "bound_shape.hpp"
 
 namespace nembed::python {
 namespace {
@@ -16,14 +16,14 @@ Array<float> weights_for(const Array<Real>& distances, double perplexity) {
   return weights;
 }
 
-py::tuple pull(const Attraction& attraction, Floats points, bool logarithmic) {
+py::tuple attract(const Attraction& attraction, Floats points, const py::object& given) {
   const auto at = matrix(points);
   require(at.rows == attraction.map_size(), "the map and the graph differ in size");
   auto gradient = new_array<float>({attraction.size(), at.cols});
   auto stiffness = new_array<float>({attraction.size()});
-  const Spring spring = logarithmic ? Spring::logarithmic : Spring::quadratic;
+  const AttractionShape shape = shape_of(given);
   const double energy = without_gil([&, g = gradient.mutable_data(), s = stiffness.mutable_data()] {
-    return attraction.evaluate(spring, at, g, s);
+    return attraction.evaluate(shape, at, g, s);
   });
   return py::make_tuple(energy, gradient, stiffness);
 }
@@ -63,7 +63,7 @@ void bind_graphs(py::module_& module) {
         const Id* own = permutation(rows, graph.rows);
         return without_gil([&] { return Attraction(graph, own, all, first); });
       }))
-      .def("evaluate", pull);
+      .def("evaluate", attract);
 }
 
 }  // namespace nembed::python

@@ -21,25 +21,25 @@ Array<float> take(Data data, Ids chosen) {
   return rows;
 }
 
-py::tuple project_rows(Data data, Floats centre, Floats basis) {
+py::tuple rows_in_basis(Data data, Floats centre, Floats basis) {
   const auto axes = matrix(basis);
   require(axes.cols == data->cols, "the basis does not fit the data");
   const float* origin = sized(centre, axes.cols);
-  Array<float> projected({data->rows, axes.rows}), lengths(data->rows);
-  without_gil([&, out = projected.mutable_data(), squared = lengths.mutable_data()] {
-    project(*data, origin, axes, out, squared);
+  Array<float> coordinates({data->rows, axes.rows}), lengths(data->rows);
+  without_gil([&, out = coordinates.mutable_data(), squared = lengths.mutable_data()] {
+    to_basis(*data, origin, axes, out, squared);
   });
-  return py::make_tuple(projected, lengths);
+  return py::make_tuple(coordinates, lengths);
 }
 
 class BoundIndex {
  public:
-  BoundIndex(Data points, Ids lists, Floats centres, bool as_bytes)
+  BoundIndex(Data points, Ids lists, Floats centres, bool quantized)
       : lists_(matrix(centres).rows), dimension_(matrix(centres).cols) {
     require(points->cols == dimension_ && lists_ > 0, "the centres do not fit the points");
     require_within(lists, -1, lists_);
     index_ = without_gil([&, homes = sized(lists, points->rows), middles = matrix(centres)] {
-      return make_list_index(*points, homes, middles, as_bytes);
+      return make_ivf_index(*points, homes, middles, quantized);
     });
   }
 
@@ -55,7 +55,7 @@ class BoundIndex {
 
  private:
   Index lists_, dimension_;
-  std::unique_ptr<ListIndex> index_;
+  std::unique_ptr<IvfIndex> index_;
 };
 
 py::tuple rerank_rows(Data queries, Ids chosen, Data points, Ids candidates, Index k) {
@@ -101,11 +101,11 @@ void bind_neighbors(py::module_& module) {
       return largest_magnitude(values, size);
     });
   });
-  module.def("project", project_rows);
+  module.def("to_basis", rows_in_basis);
   module.def("rerank", rerank_rows);
   module.def("keep_nearest", nearest_of);
   module.def("search_sparse", nearest_sparse);
-  py::class_<BoundIndex>(module, "ListIndex", py::module_local())
+  py::class_<BoundIndex>(module, "IvfIndex", py::module_local())
       .def(py::init<Data, Ids, Floats, bool>())
       .def("search", &BoundIndex::search);
 }

@@ -1,6 +1,7 @@
 #include "nembed/placement.hpp"
 
 #include "bound_field.hpp"
+#include "bound_shape.hpp"
 
 namespace nembed::python {
 namespace {
@@ -9,7 +10,7 @@ namespace {
 using Term = std::tuple<const BoundField<double>*, double, double, double, std::vector<double>>;
 
 Array<float> place_points(const Array<float>& map, const Array<Id>& neighbors,
-                          const Array<float>& weights, bool logarithmic,
+                          const Array<float>& weights, const py::object& attraction,
                           const std::vector<Term>& terms) {
   const auto anchors = matrix(map);
   const auto ids = matrix(neighbors);
@@ -23,13 +24,17 @@ Array<float> place_points(const Array<float>& map, const Array<Id>& neighbors,
     repellers.push_back({&bound->field(), coefficient, width, floor, origin});
   }
   Array<float> places({ids.rows, anchors.cols});
-  const Spring spring = logarithmic ? Spring::logarithmic : Spring::quadratic;
-  without_gil([&, out = writable(places)] { place(anchors, ids, ties, spring, repellers, out); });
+  const AttractionShape shape = shape_of(attraction);
+  without_gil([&, out = writable(places)] { place(anchors, ids, ties, shape, repellers, out); });
   return places;
 }
 
 }  // namespace
 
-void bind_placement(py::module_& module) { module.def("place", place_points); }
+void bind_placement(py::module_& module) {
+  module.def("place", place_points);
+  module.attr("placement_constants") =
+      py::make_tuple(placement::most_starts, placement::nudge, placement::most_rounds);
+}
 
 }  // namespace nembed::python

@@ -1,8 +1,8 @@
 // From distances to a symmetric graph.
 #include "common.cuh"
 
-// By bisection on the logarithm of each row's precision, as in src/cpu/entropic.cpp. `weights`
-// holds the row's energies until the end.
+// By bisection on the logarithm of each row's precision, as in src/cpu/graph/entropic.cpp.
+// `weights` holds the row's energies until the end.
 KERNEL entropic_weights(const double* distances, Index size, Index k, double perplexity,
                         float* weights) {
   if (thread_number() >= size) return;

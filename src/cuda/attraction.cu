@@ -1,9 +1,9 @@
 #include "common.cuh"
 
 // Point n is row order[n] of the graph, whose columns are numbered as points.
-KERNEL pull(const Index* starts, const Id* columns, const float* weights, const Id* order,
-            Index logarithmic, const float* points, Index size, float* energies, float* gradient,
-            float* stiffnesses) {
+KERNEL attract(const Index* starts, const Id* columns, const float* weights, const Id* order,
+               Index is_quadratic, const float* points, Index size, float* energies,
+               float* gradient, float* stiffnesses) {
   const Index n = thread_number();
   if (n >= size) return;
   float own[DIM], force[DIM] = {}, energy = 0, stiffness = 0;
@@ -12,8 +12,8 @@ KERNEL pull(const Index* starts, const Id* columns, const float* weights, const 
     const float* other = points + Index(columns[e]) * DIM;
     float squared = 0, weight = weights[e];
     for (int a = 0; a < DIM; ++a) squared += (own[a] - other[a]) * (own[a] - other[a]);
-    energy += weight * (logarithmic ? log1p(squared) : squared);
-    if (logarithmic) weight /= 1 + squared;
+    energy += weight * (is_quadratic ? squared : log1p(squared));
+    if (!is_quadratic) weight /= 1 + squared;
     stiffness += weight;
     for (int a = 0; a < DIM; ++a) force[a] += weight * (own[a] - other[a]);
   }

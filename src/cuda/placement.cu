@@ -1,4 +1,5 @@
-// New points on a fixed map, as in src/cpu/placement.cpp. Python adds the fields between the calls.
+// New points on a fixed map, as in src/cpu/optimize/placement.cpp. Python adds the fields between
+// the calls.
 #include "common.cuh"
 // After the definition of NEMBED_SHARED.
 #include "../shared/descent.hpp"
@@ -7,9 +8,9 @@ using nembed::Descent;
 
 constexpr Index memory_per_point = Descent::memory_for(DIM);
 
-KERNEL pull_to_map(const float* map, const Id* neighbors, const float* weights, Index k,
-                   Index logarithmic, const double* places, Index size, double* values,
-                   double* gradients) {
+KERNEL attract_to_map(const float* map, const Id* neighbors, const float* weights, Index k,
+                      Index is_quadratic, const double* places, Index size, double* values,
+                      double* gradients) {
   const Index n = thread_number();
   if (n >= size) return;
   const double* at = places + n * DIM;
@@ -19,8 +20,8 @@ KERNEL pull_to_map(const float* map, const Id* neighbors, const float* weights, 
     const float* anchor = map + Index(neighbors[e]) * DIM;
     double squared = 0, weight = weights[e];
     for (int a = 0; a < DIM; ++a) squared += (at[a] - anchor[a]) * (at[a] - anchor[a]);
-    energy += weight * (logarithmic ? log1p(squared) : squared);
-    if (logarithmic) weight /= 1 + squared;
+    energy += weight * (is_quadratic ? squared : log1p(squared));
+    if (!is_quadratic) weight /= 1 + squared;
     for (int a = 0; a < DIM; ++a) gradient[a] += 2 * weight * (at[a] - anchor[a]);
   }
   values[n] = energy;

@@ -8,7 +8,7 @@ from typing import NoReturn
 
 from nembed._cli import demo, fit, info, project, reconstruct
 from nembed._cli.common import MISTAKES, say
-from nembed._version import __version__
+from nembed._utils.version import __version__
 
 
 class _Parser(argparse.ArgumentParser):

@@ -9,17 +9,17 @@ from typing import Any
 
 import numpy as np
 
-from nembed._annotated import KEY
-from nembed._backend import DeviceError
-from nembed._devices import DEVICES
-from nembed._loading import load
-from nembed._plotting.picture import picture_format
-from nembed._plotting.plot import plot
-from nembed._tables import reading, writing
-from nembed._tables.labels import as_numbers_if_all_are, read_labels
-from nembed._tables.streams import ending_of
-from nembed._tables.table import Table, Wishes, find_column, listed, transposed, unused_name
-from nembed._types import Array
+from nembed._backends.devices import DEVICES
+from nembed._backends.interface import DeviceError
+from nembed._io.annotated import KEY
+from nembed._io.models.loading import load
+from nembed._io.tables import reading, writing
+from nembed._io.tables.labels import as_numbers_if_all_are, read_labels
+from nembed._io.tables.streams import ending_of
+from nembed._io.tables.table import ReadOptions, Table, find_column, listed, transposed, unused_name
+from nembed._report.plotting.picture import picture_format
+from nembed._report.plotting.plot import plot
+from nembed._utils.types import Array
 
 # What a user can cause, and gets as one line.
 MISTAKES = (
@@ -124,7 +124,7 @@ def check_files(options: argparse.Namespace, outputs: list[Path], inputs: list[P
 
 def read_input(options: argparse.Namespace, expected: Any = None) -> tuple[Table, str | None]:
     """The table, and which of its carried columns holds the labels."""
-    wishes = Wishes(
+    read_options = ReadOptions(
         options.features,
         options.ignore,
         options.labels,
@@ -137,7 +137,7 @@ def read_input(options: argparse.Namespace, expected: Any = None) -> tuple[Table
     if options.transpose if is_annotated else options.use_rep:
         option = "--transpose" if is_annotated else "--use-rep"
         raise ValueError(f"{option} does not apply to {options.input}.")
-    table = reading.read_table(options.input, wishes)
+    table = reading.read_table(options.input, read_options)
     if options.transpose:
         table = transposed(options.input, table, None if expected is None else list(expected))
     if table.carried and options.output.suffix.lower() == ".npy":

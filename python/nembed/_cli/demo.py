@@ -3,10 +3,10 @@
 import argparse
 import time
 
-from nembed._embed import embed
-from nembed._plotting.picture import picture_format
-from nembed._plotting.plot import plot
-from nembed._quality import quality
+from nembed._estimators.embed import embed
+from nembed._report.plotting.picture import picture_format
+from nembed._report.plotting.plot import plot
+from nembed._report.quality import quality
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

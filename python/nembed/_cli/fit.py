@@ -8,20 +8,20 @@ from typing import Any
 
 import numpy as np
 
-from nembed._annotated import fit_annotated
+from nembed._backends.mpi.communicator import MpiCommunicator, mpi
 from nembed._cli import common
+from nembed._estimators.annotated import fit_annotated
 from nembed._estimators.eigenmaps import LaplacianEigenmaps
 from nembed._estimators.elastic import ElasticEmbedding
 from nembed._estimators.log_elastic import LogElasticEmbedding
 from nembed._estimators.model import Model
 from nembed._estimators.sne import SNE, SymmetricSNE
 from nembed._estimators.tsne import TSNE
+from nembed._io.tables import reading, writing
+from nembed._io.tables.streams import ending_of
+from nembed._io.tables.table import Table
 from nembed._optimize.optimizers import OPTIMIZERS
-from nembed._tables import reading, writing
-from nembed._tables.streams import ending_of
-from nembed._tables.table import Table
 from nembed.distributed._fit import fit_on
-from nembed.distributed._team import MpiTeam, mpi
 from nembed.nbody._methods import METHODS
 
 _ESTIMATORS: dict[str, Callable[..., Model]] = {
@@ -115,20 +115,20 @@ def run(options: argparse.Namespace) -> None:
 
 
 def _run_on_ranks(options: argparse.Namespace) -> None:
-    team = MpiTeam(mpi().COMM_WORLD)
+    comm = MpiCommunicator(mpi().COMM_WORLD)
     try:
-        with team.failing_together():
+        with comm.failing_together():
             model = _model(options)
             if not reading.is_one_array(options.input) or options.input.suffix.lower() == ".gz":
                 raise ValueError(
                     "With --mpi each rank reads its own rows: give a .npy or a plain IDX file."
                 )
             table, labels = common.read_input(options)
-            fit_on(team, model, table.rows[team.share(len(table.rows))])
-            if team.rank == 0:
+            fit_on(comm, model, table.rows[comm.even_share(len(table.rows))])
+            if comm.rank == 0:
                 _write(options, model, table, labels)
     except (*common.MISTAKES, KeyboardInterrupt):
-        if team.rank == 0:
+        if comm.rank == 0:
             raise
         raise SystemExit(1) from None
 

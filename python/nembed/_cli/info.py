@@ -2,11 +2,10 @@
 
 import argparse
 
-from nembed._backend import DeviceError
-from nembed._devices import backend_for
-from nembed._native import INSTRUCTION_SET, SUPPORTED
-from nembed._threads import thread_count
-from nembed._version import __version__
+from nembed._backends.devices import INSTRUCTION_SET, SUPPORTED, backend_for
+from nembed._backends.interface import DeviceError
+from nembed._backends.threads import thread_count
+from nembed._utils.version import __version__
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from nembed._cli import common
-from nembed._tables import writing
+from nembed._io.tables import writing
 
 EXAMPLES = "nembed project digits.nembed new.csv -o places.csv --novelty"
 

@@ -4,9 +4,9 @@ import argparse
 from pathlib import Path
 
 from nembed._cli import common
-from nembed._tables import writing
-from nembed._tables.reading import read_table
-from nembed._tables.table import Wishes
+from nembed._io.tables import writing
+from nembed._io.tables.reading import read_table
+from nembed._io.tables.table import ReadOptions
 
 EXAMPLES = "nembed reconstruct digits.nembed places.csv -o images.npy"
 
@@ -31,10 +31,10 @@ def run(options: argparse.Namespace) -> None:
     writing.check_outputs([options.output], [options.model, options.map])
     model = common.load_map(options.model).set_params(n_jobs=options.n_jobs)
     axes = writing.axis_names(model.embedding_.shape[1])
-    wishes = Wishes(
+    read_options = ReadOptions(
         expected=axes, header=options.header, decimal=options.decimal, use_rep="X_nembed"
     )
-    places = read_table(options.map, wishes)
+    places = read_table(options.map, read_options)
     rows = model.inverse_transform(places.rows)
     names = getattr(model, "feature_names_in_", range(rows.shape[1]))
     writing.write_table(options.output, rows, list(map(str, names)), places.carried, {})

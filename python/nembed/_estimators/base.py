@@ -7,32 +7,31 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, ClassVar
 
-from nembed import _progress as progress
-from nembed._affinities import Affinities
+from nembed._affinities.affinities import Affinities
+from nembed._backends.interface import Backend
 from nembed._estimators import keywords
 from nembed._estimators.job import Job
 from nembed._estimators.model import Model
-from nembed._files import PathLike
-from nembed._graph import total_weight
+from nembed._io.models.checkpoint import Checkpoint
+from nembed._io.models.model_file import Fit
 from nembed._layout.history import History, Iteration
 from nembed._layout.layout import Layout
 from nembed._layout.levels import coarsened, finest_level
 from nembed._layout.settings import Settings
 from nembed._layout.stages import Stage, within_budget
 from nembed._layout.start import standardized, starting_points
-from nembed._objectives.scene import Objective
+from nembed._objectives.objective import Objective
 from nembed._optimize.optimizers import OPTIMIZERS
 from nembed._optimize.schedule import Schedule
-from nembed._storage.checkpoint import Checkpoint
-from nembed._storage.model_file import Fit
-from nembed._team import Team
-from nembed._types import Array, Floats
-from nembed._validation import one_of, real_number, whole_number
+from nembed._utils import progress
+from nembed._utils.files import PathLike
+from nembed._utils.types import Array, Floats
+from nembed._utils.validation import one_of, real_number, whole_number
 from nembed.nbody._accuracy import method_at
+from nembed.nbody._methods import best_method, method_for_fit
 
 # The tolerance of the sums behind objective_, whatever the fit itself used.
 _FINAL_ERROR = 3e-4
-_MOST_POINTS_FOR_EXACT_VALUE = 3000
 # Enough for new rows to settle among the old, and too few for the old to wander.
 _EXTENDING_ITERATIONS = 15
 # Of a fit's time, for the progress bar.
@@ -103,7 +102,7 @@ class Embedding(Model):
                 affinities = checkpoint.graph(
                     build, self.metric, getattr(self, "metric_params", None)
                 )
-        unit = total_weight(affinities.matrix, job.backend.team) / size
+        unit = job.backend.total_weight(affinities.matrix) / size
         if repulsive_weights is not None:
             unit /= float(repulsive_weights.mean()) or 1
         plan = self._budgeted_plan(replace(problem, unit=unit))
@@ -119,7 +118,7 @@ class Embedding(Model):
         return Checkpoint(self.checkpoint, job.backend, data, identity)
 
     def _fit_near(self, affinities: Affinities, start: Floats, job: Job) -> Fit:
-        unit = total_weight(affinities.matrix) / job.size
+        unit = job.backend.total_weight(affinities.matrix) / job.size
         objective = self._plan(Problem(job.size, job.dimension, unit, False)).stages[-1].objective
         plan = Plan([Stage(objective, _EXTENDING_ITERATIONS, "lbfgs")])
         method, settings = self._settings(job, None)
@@ -145,13 +144,14 @@ class Embedding(Model):
         if not isinstance(init, str):
             init = standardized(init, dimension, rng) if plan.is_recipe else keywords.as_given(init)
         start = starting_points(backend, init, source.scores, levels, dimension, rng)
-        settings = replace(settings, total_weight=total_weight(affinities.matrix, backend.team))
+        settings = replace(settings, total_weight=backend.total_weight(affinities.matrix))
         layout = Layout(levels, start, settings, history, rng, checkpoint)
         last, reason = layout.run(plan.stages)
 
         objective = self._objective(last.objective.repulsion, settings.rows)
-        exact = method == "exact" or finest.size <= _MOST_POINTS_FOR_EXACT_VALUE
-        precise = method_at("exact" if exact else "grid", _FINAL_ERROR, dimension, self._kernel)
+        if method != "exact":
+            method = best_method("value", self._kernel, dimension, finest.size)
+        precise = method_at(method, _FINAL_ERROR, dimension, self._kernel)
         records = history.as_array()
         attributes = {
             "objective_": layout.value(objective, precise),
@@ -161,22 +161,22 @@ class Embedding(Model):
             "stop_reason_": reason,
         }
         attributes |= self._more_attributes(
-            affinities, backend.team, attributes, partial(layout.value, method=precise)
+            affinities, backend, attributes, partial(layout.value, method=precise)
         )
         return Fit(layout.embedding(), affinities, objective, attributes)
 
     def _more_attributes(
         self,
         affinities: Affinities,
-        team: Team,
+        backend: Backend,
         attributes: dict[str, Any],
         value_of: Callable[[Objective], float],
     ) -> dict[str, Any]:
         return {}
 
     def _settings(self, job: Job, repulsive_weights: Floats | None) -> tuple[str, Settings]:
-        method = keywords.method_name(
-            self.method, self._kernel, job.dimension, job.size, job.backend.device, self.accuracy
+        method = method_for_fit(
+            self.method, self._kernel, job.dimension, job.size, not keywords.is_auto(self.accuracy)
         )
         if repulsive_weights is not None:
             if self.method not in ("auto", "exact"):

@@ -5,22 +5,25 @@ from typing import Any
 import numpy as np
 from scipy import linalg
 
-from nembed import _progress as progress
-from nembed._affinities import Affinities
-from nembed._backend import CPU
+from nembed._affinities.affinities import Affinities
+from nembed._affinities.neighbors.search import Metric
+from nembed._backends.cpu import CPU
+from nembed._backends.graph import Graph
+from nembed._backends.interface import QUADRATIC
+from nembed._backends.threads import serial_blas
 from nembed._estimators.job import Job
 from nembed._estimators.model import Model
-from nembed._graph import Graph
+from nembed._io.models.loading import ESTIMATORS
+from nembed._io.models.model_file import Fit
 from nembed._layout.eigenmap import eigenmap
 from nembed._layout.levels import finest_level
-from nembed._neighbors.general import Metric
 from nembed._objectives.elastic import Elastic
-from nembed._storage.model_file import Fit
-from nembed._threads import serial_blas
-from nembed._types import Floats, Seed
-from nembed._validation import real_number
+from nembed._utils import progress
+from nembed._utils.types import Floats, Seed
+from nembed._utils.validation import real_number
 
 
+@ESTIMATORS.add("LaplacianEigenmaps")
 class LaplacianEigenmaps(Model):
     """Minimises Σ w d² among maps of mean 0 and unit covariance (Belkin and Niyogi, 2003).
 
@@ -92,5 +95,8 @@ class LaplacianEigenmaps(Model):
 def _fit_of(points: Floats, affinities: Affinities) -> Fit:
     graph = Graph(CPU, affinities.matrix, np.arange(len(points), dtype=np.int32))
     return Fit(
-        points, affinities, Elastic(0), {"objective_": graph.attraction.evaluate(points, False)[0]}
+        points,
+        affinities,
+        Elastic(0),
+        {"objective_": graph.attraction.evaluate(points, QUADRATIC)[0]},
     )

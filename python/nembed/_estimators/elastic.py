@@ -8,19 +8,20 @@ import numpy as np
 from scipy import sparse
 from sklearn.metrics import pairwise_distances
 
-from nembed._affinities import Affinities
+from nembed._affinities.affinities import Affinities
+from nembed._affinities.neighbors.search import Metric
+from nembed._backends.threads import serial_blas
 from nembed._estimators import keywords
 from nembed._estimators.base import Embedding, Plan, Problem
 from nembed._estimators.shared_doc import with_shared_doc
-from nembed._files import PathLike
+from nembed._io.models.loading import ESTIMATORS
 from nembed._layout.history import Iteration
 from nembed._layout.stages import Stage
-from nembed._neighbors.general import Metric
 from nembed._objectives.elastic import Elastic
 from nembed._optimize.schedule import Schedule
-from nembed._threads import serial_blas
-from nembed._types import Floats, Seed, on_host
-from nembed._validation import as_matrix, one_of, require_finite, require_not_negative
+from nembed._utils.files import PathLike
+from nembed._utils.types import Floats, Seed, on_host
+from nembed._utils.validation import as_matrix, one_of, require_finite, require_not_negative
 
 # λ times the number of points. Near here the published objective keeps the most neighbours.
 _BEST_REPULSION = 3.0
@@ -30,6 +31,7 @@ _SETTLING_ITERATIONS = 30
 _MOST_POINTS_WITH_PAIR_WEIGHTS = 20_000
 
 
+@ESTIMATORS.add("ElasticEmbedding")
 @with_shared_doc
 class ElasticEmbedding(Embedding):
     """Minimises Σ w d² + λ Σ w⁻ exp(−d²) over all ordered pairs (Carreira-Perpiñán, 2010).

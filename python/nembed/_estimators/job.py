@@ -4,16 +4,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nembed._backend import Backend
-from nembed._types import Seed
-from nembed._validation import generator_for
+from nembed._backends.interface import Backend
+from nembed._utils.types import Seed
+from nembed._utils.validation import generator_for
 
 
 @dataclass(frozen=True)
 class Job:
     backend: Backend
     seed: Seed
-    size: int  # the rows of all members
+    size: int  # the rows of all processes
     dimension: int
 
     def generator(self) -> np.random.Generator:

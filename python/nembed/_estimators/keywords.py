@@ -8,13 +8,10 @@ from typing import Any
 import numpy as np
 
 from nembed._optimize.schedule import Accuracy, Schedule
-from nembed._types import Array
-from nembed._validation import as_matrix, one_of, real_number, require_finite
+from nembed._utils.types import Array
+from nembed._utils.validation import as_matrix, one_of, real_number, require_finite
 from nembed.nbody._accuracy import accuracy_for, checked_accuracy
-from nembed.nbody._methods import usable_methods
 
-# Up to here all pairs cost less than a grid's set-up.
-_MOST_POINTS_FOR_EXACT = {"gaussian": 500, "cauchy": 2500}
 # Coordinates that two cores compare in a second, and the time that deserves a warning.
 _EXACT_RATE = 4e9
 _LONG_SECONDS = 60
@@ -25,20 +22,6 @@ _GREATEST_REPULSION = 1e12
 
 def is_auto(value: Any) -> bool:
     return isinstance(value, str) and value == "auto"
-
-
-def method_name(
-    method: str, kernel: str, dimension: int, size: int, device: str, accuracy: Any
-) -> str:
-    usable = usable_methods(method, kernel, dimension, device)
-    if len(usable) == 1:
-        return usable[0]
-    if not is_auto(accuracy):
-        return "grid"
-    if size <= _MOST_POINTS_FOR_EXACT[kernel]:
-        return "exact"
-    # A dense lattice in three dimensions is mostly empty space.
-    return "barnes_hut" if kernel == "cauchy" and dimension == 3 else "grid"
 
 
 def warn_of_cost(size: int, dimension: int, iterations: int) -> None:

@@ -1,4 +1,4 @@
-"""What every fitted map can do."""
+"""What every estimator of a map shares: the checks around a fit, and saving and loading."""
 
 import copy
 import warnings
@@ -14,30 +14,32 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from nembed import _memory as memory
-from nembed import _progress as progress
-from nembed._affinities import Affinities
-from nembed._backend import Backend
-from nembed._devices import backend_for, data_for
+from nembed._affinities import memory
+from nembed._affinities.affinities import Affinities
+from nembed._affinities.neighbors.search import Metric
+from nembed._affinities.weighting import Weighting
+from nembed._backends.devices import backend_for, data_for
+from nembed._backends.interface import Backend
+from nembed._backends.threads import thread_count, using_threads
 from nembed._estimators.job import Job
-from nembed._files import PathLike
-from nembed._neighbors.general import Metric
+from nembed._io.models.digests import digest
+from nembed._io.models.loading import ESTIMATORS
+from nembed._io.models.model_file import Fit, read_model, write_model
 from nembed._new_points.frozen import FrozenMap
 from nembed._new_points.lazy import is_lazy, transform_lazily
 from nembed._new_points.novelty import novelty
-from nembed._new_points.projection import project
 from nembed._new_points.reconstruction import reconstruct
-from nembed._storage.digests import digest
-from nembed._storage.model_file import Fit, write_model
-from nembed._threads import using_threads
-from nembed._types import Array, Doubles, Floats, Seed, on_host
-from nembed._validation import (
+from nembed._new_points.transform import place_rows
+from nembed._utils import progress
+from nembed._utils.archive import Archive
+from nembed._utils.files import PathLike
+from nembed._utils.types import Array, Doubles, Floats, Seed, on_host
+from nembed._utils.validation import (
     as_matrix,
     require_finite,
     require_not_negative,
     whole_number,
 )
-from nembed._weighting import Weighting
 
 _MOST_COMPONENTS = 1024
 _FARTHEST_PLACE = 1e30
@@ -82,11 +84,11 @@ class Model(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, me
             memory.require_room(backend, np.empty((size, 0)), k, dimension)
         else:
             validate_data(notes, X, skip_check_array=True)
-            size = backend.team.total(data.shape[0])
+            size = backend.count(data.shape[0])
             with warnings.catch_warnings(action="ignore"):
                 k = self._weighting(size - 1).n_neighbors
             memory.require_room(backend, data, k, dimension)
-        with self._working(backend):
+        with self._working():
             return _with_names_of(notes, self._fit(data, Job(backend, seed, size, dimension)))
 
     def fit_transform(self, X: Any, y: Any = None) -> Floats:
@@ -104,8 +106,8 @@ class Model(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, me
             check_is_fitted(self)
             return transform_lazily(self._for_workers(), X, self._n_features_out)
         backend, data = self._new_rows(X, "transform")
-        with self._working(backend):
-            return project(backend, self._frozen, data)
+        with self._working():
+            return place_rows(backend, self._frozen, data)
 
     def inverse_transform(self, Z: Any) -> Array:
         """The data that places on the map stand for, of shape (n_places, n_features).
@@ -129,7 +131,7 @@ class Model(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, me
         the mean distance to the 5 nearest training rows, over those rows' own.
         """
         backend, data = self._new_rows(X, "novelty")
-        with self._working(backend):
+        with self._working():
             return novelty(backend, self._frozen, data)
 
     def extend(self, X: Any) -> Self:
@@ -150,9 +152,9 @@ class Model(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, me
         job = Job(backend, self.random_state, rows.shape[0], self._n_features_out)
         weighting = self._frozen.source.require_weighting("extend")
         memory.require_room(backend, rows, weighting.n_neighbors, job.dimension)
-        with self._working(backend):
+        with self._working():
             with progress.part(None, 0, 0.1):
-                start = np.vstack([self.embedding_, project(backend, self._frozen, data)])
+                start = np.vstack([self.embedding_, place_rows(backend, self._frozen, data)])
             with progress.part(None, 0.1, 0.85):
                 affinities = extended._search(rows, weighting, job)
             with progress.part(None, 0.85, 1):
@@ -175,15 +177,27 @@ class Model(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, me
         if not isinstance(self.random_state, int | np.integer):
             keywords["random_state"] = None
         fit = Fit(self.embedding_, self.affinities_, self._frozen.objective, self.__dict__)
-        ours: Any = next(
-            kind for kind in type(self).__mro__ if kind.__module__.startswith("nembed.")
-        )
+        estimator = ESTIMATORS.name_of(self)
         write_model(
             path,
-            ours.__name__,
-            {name: keywords[name] for name in ours._get_param_names() if name in keywords},
+            estimator,
+            {
+                name: keywords[name]
+                for name in ESTIMATORS.named(estimator)._get_param_names()
+                if name in keywords
+            },
             fit,
         )
+
+    @classmethod
+    def _read(cls, archive: Archive, network: Any) -> Self:
+        keywords, fit = read_model(archive)
+        model = cls(**keywords)
+        thread_count(model.n_jobs)
+        model._adopt(fit)
+        if len(fit.attributes.get("feature_names_in_", [])) not in (0, model.n_features_in_):
+            raise ValueError("the feature names do not match the data")
+        return model
 
     def _unfitted(self, **changes: Any) -> Self:
         """Unlike scikit-learn's clone, it keeps the user's own callback and not a copy."""
@@ -227,13 +241,13 @@ class Model(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, me
         self._frozen = FrozenMap(fit.embedding, source, fit.objective, fit.affinities._total_weight)
 
     @contextmanager
-    def _working(self, backend: Backend) -> Iterator[None]:
+    def _working(self) -> Iterator[None]:
         verbose = (
             self.verbose
             if isinstance(self.verbose, bool)
             else whole_number(self.verbose, "verbose")
         )
-        with using_threads(self.n_jobs), progress.shown(bool(verbose) and backend.team.rank == 0):
+        with using_threads(self.n_jobs), progress.shown(bool(verbose)):
             yield
 
     def _affinities(self, data: Any, job: Job) -> Affinities:

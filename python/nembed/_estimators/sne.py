@@ -4,21 +4,22 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
-from nembed._affinities import Affinities
+from nembed._affinities.affinities import Affinities
+from nembed._affinities.neighbors.search import Metric
+from nembed._affinities.weighting import Weighting
 from nembed._estimators import keywords
 from nembed._estimators.base import Embedding, Plan, Problem
 from nembed._estimators.elastic import settling_stage
 from nembed._estimators.job import Job
 from nembed._estimators.shared_doc import with_shared_doc
-from nembed._files import PathLike
+from nembed._io.models.loading import ESTIMATORS
 from nembed._layout.history import Iteration
 from nembed._layout.stages import Stage
-from nembed._neighbors.general import Metric
 from nembed._objectives.conditional import Sne
 from nembed._objectives.symmetric import SymmetricSne
 from nembed._optimize.schedule import Schedule
-from nembed._types import Seed
-from nembed._weighting import Weighting
+from nembed._utils.files import PathLike
+from nembed._utils.types import Seed
 
 _ITERATIONS = 100
 
@@ -59,10 +60,11 @@ class _GaussianSne(Embedding):
             for value in values
         ]
         if keywords.end_of_ramp(self.repulsion, 1.0, problem.has_start):
-            return Plan([settling_stage(problem), replace(stages[0], shakes=True)], is_recipe=True)
+            return Plan([settling_stage(problem), replace(stages[0], jitters=True)], is_recipe=True)
         return Plan(stages)
 
 
+@ESTIMATORS.add("SymmetricSNE")
 @with_shared_doc
 class SymmetricSNE(_GaussianSne):
     """Minimises Σ p d² + λ log Σ′ exp(−d²), where p is the weights over their sum.
@@ -87,6 +89,7 @@ class SymmetricSNE(_GaussianSne):
         return SymmetricSne(repulsion)
 
 
+@ESTIMATORS.add("SNE")
 @with_shared_doc
 class SNE(_GaussianSne):
     """Minimises Σ p d² + λ Σₙ log Σ′ₘ exp(−d²), where each row of p sums to 1.

@@ -6,24 +6,24 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nembed._affinities import Affinities
-from nembed._blocks import row_blocks
+from nembed._affinities.affinities import Affinities
+from nembed._affinities.neighbors.search import Metric
+from nembed._affinities.weighting import Weighting
+from nembed._backends.interface import Backend
 from nembed._estimators import keywords
 from nembed._estimators.base import Embedding, Plan, Problem
 from nembed._estimators.elastic import settling_stage
 from nembed._estimators.shared_doc import with_shared_doc
-from nembed._files import PathLike
-from nembed._graph import total_weight
+from nembed._io.models.loading import ESTIMATORS
 from nembed._layout.history import Iteration
 from nembed._layout.stages import Stage
-from nembed._neighbors.general import Metric
-from nembed._objectives.scene import Objective
+from nembed._objectives.objective import Objective
 from nembed._objectives.symmetric import StudentSne
 from nembed._optimize.schedule import Schedule
-from nembed._team import Team
-from nembed._types import Seed
-from nembed._validation import real_number
-from nembed._weighting import Weighting
+from nembed._utils.blocks import row_blocks
+from nembed._utils.files import PathLike
+from nembed._utils.types import Seed
+from nembed._utils.validation import real_number
 
 _PERPLEXITY = 30.0
 _NEIGHBORS_PER_PERPLEXITY = 3
@@ -52,6 +52,7 @@ _FLAT = _Recipe(1.0, 1.3, 2.5, 80)
 _SOLID = _Recipe(0.2, 1.1, 1.5, 200)
 
 
+@ESTIMATORS.add("TSNE")
 @with_shared_doc
 class TSNE(Embedding):
     """Minimises Σ p log(1 + d²) + λ log Σ′ 1 / (1 + d²), where p is the weights over their sum.
@@ -174,7 +175,7 @@ class TSNE(Embedding):
                     "lbfgs",
                     recipe.growth**need,
                     recipe.group_mass * factor**2,
-                    shakes=True,
+                    jitters=True,
                 )
             )
         return Plan(
@@ -185,7 +186,7 @@ class TSNE(Embedding):
                     recipe.last_iterations,
                     "lbfgs",
                     recipe.last_growth**need,
-                    shakes=True,
+                    jitters=True,
                 ),
             ],
             is_recipe=True,
@@ -194,15 +195,15 @@ class TSNE(Embedding):
     def _more_attributes(
         self,
         affinities: Affinities,
-        team: Team,
+        backend: Backend,
         attributes: dict[str, Any],
         value_of: Callable[[Objective], float],
     ) -> dict[str, Any]:
         value = (
             attributes["objective_"] if attributes["repulsion_"] == 1 else value_of(StudentSne(1))
         )
-        weights, total = affinities.matrix.data, total_weight(affinities.matrix, team)
+        weights, total = affinities.matrix.data, backend.total_weight(affinities.matrix)
         parts = (weights[block] for block in row_blocks(len(weights), 1))
         own = sum(float((part * np.log(part + _TINY)).sum(dtype=np.float64)) for part in parts)
-        entropy = math.log(total) - team.total(float(own)) / total
-        return {"kl_divergence_": value - entropy if team.total(len(weights)) else 0.0}
+        entropy = math.log(total) - float(backend.gather(np.array([own], float)).sum()) / total
+        return {"kl_divergence_": value - entropy if backend.count(len(weights)) else 0.0}

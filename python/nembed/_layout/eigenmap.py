@@ -7,9 +7,9 @@ from scipy import linalg, sparse
 from scipy.sparse import csgraph
 from scipy.sparse.linalg import LinearOperator, eigsh
 
-from nembed._sparse import symmetric_factor
-from nembed._threads import serial_blas
-from nembed._types import Array, Doubles
+from nembed._backends.threads import serial_blas
+from nembed._utils.sparse import symmetric_factor
+from nembed._utils.types import Array, Doubles
 
 _MOST_POINTS_FOR_DENSE = 300
 # Lighter edges, over their ends' degrees, join nothing that an eigensolver could resolve.

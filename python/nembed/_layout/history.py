@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nembed import _progress as progress
-from nembed._types import Array, Floats
+from nembed._utils import progress
+from nembed._utils.types import Array, Floats
 
 
 class Record(NamedTuple):

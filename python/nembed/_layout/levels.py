@@ -1,15 +1,16 @@
 """Ever coarser graphs, whose points each stand for a group of rows."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from nembed._backend import Backend
-from nembed._native import kernels
-from nembed._sparse import csr_arrays
-from nembed._types import Array, Floats, Ids
+from nembed._backends.interface import Backend
+from nembed._utils.sparse import membership
+from nembed._utils.types import Array, Floats, Ids
 
 # Coarser graphs than this save no time and blur the large shapes.
 MOST_COARSE_POINTS = 6000
@@ -45,11 +46,7 @@ def finest_level(backend: Backend, matrix: sparse.csr_array, originals: Ids | No
         return Level(matrix, np.ones(size, np.float32), None)
     _, inverse, masses = np.unique(originals, return_inverse=True, return_counts=True)
     groups = inverse.astype(np.int32)
-    own = backend.team.share(len(masses))
-    rows, of_row = _members(backend, matrix, groups, own)
-    merged = _membership(of_row - own.start, own.stop - own.start).T.tocsr() @ rows
-    merged = sparse.csr_array(merged @ _membership(groups, len(masses)))
-    return Level(merged, masses.astype(np.float32), groups)
+    return Level(backend.merged(matrix, groups, len(masses)), masses.astype(np.float32), groups)
 
 
 def coarsened(backend: Backend, finest: Level) -> list[Level]:
@@ -65,33 +62,21 @@ def coarsened(backend: Backend, finest: Level) -> list[Level]:
 
 def _merge_partners(backend: Backend, level: Level) -> Level:
     """Each point joins its strongest neighbour, by weight per row so that groups stay even."""
-    starts, columns, values = csr_arrays(level.matrix)
-    per_row = values if level.masses.max() == 1 else values / np.take(level.masses, columns)
-    partners = backend.team.joined(kernels.strongest_edges(starts, columns, per_row, 1)[0].ravel())
+    matrix = level.matrix
+    if level.masses.max() > 1:
+        per_row = matrix.data / np.take(level.masses, matrix.indices)
+        matrix = sparse.csr_array((per_row, matrix.indices, matrix.indptr), matrix.shape)
+    partners = backend.gather(backend.strongest_edges(matrix, 1)[0].ravel())
     partners = np.where(partners < 0, np.arange(level.size, dtype=np.int32), partners)
-    count, groups = connected_components(_membership(partners, level.size), directed=False)
-    own = backend.team.share(count)
-    rows, of_row = _members(backend, level.matrix, groups, own)
-    edges = kernels.contract(
-        *csr_arrays(rows), of_row, groups, own.start, own.stop, _EDGES_PER_GROUP
-    )
+    count, groups = connected_components(membership(partners, level.size), directed=False)
+    edges = backend.contracted(level.matrix, groups, count, _EDGES_PER_GROUP)
     masses = np.bincount(groups, level.masses).astype(np.float32)
     return Level(backend.symmetrized(*edges), masses, groups.astype(np.int32))
 
 
-def _members(
-    backend: Backend, matrix: sparse.csr_array, groups: Ids, own: slice
-) -> tuple[sparse.csr_array, Ids]:
-    """The rows of the groups in `own`, and the group of each."""
-    members = np.flatnonzero((groups >= own.start) & (groups < own.stop)).astype(np.int32)
-    rows, places = backend.fetched(matrix, members)
-    of_row = np.empty_like(members)
-    of_row[places] = groups[members]
-    return rows, of_row
-
-
-def _membership(groups: Ids, count: int) -> sparse.csr_array:
-    starts = np.arange(len(groups) + 1, dtype=np.int32)
-    return sparse.csr_array(
-        (np.ones(len(groups), np.float32), groups, starts), shape=(len(groups), count)
-    )
+def group_means(levels: Sequence[Level], values: Array) -> Floats:
+    """For each point of the last level, the mean of `values` over the rows that it stands for."""
+    means = levels[0].centroids(values.reshape(len(values), -1))
+    for finer, level in pairwise(levels):
+        means = level.centroids(means, finer.masses)
+    return means.reshape(len(means), *values.shape[1:])

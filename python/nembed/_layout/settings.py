@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from nembed._backend import Backend
+from nembed._backends.interface import Backend
 from nembed._optimize.schedule import Accuracy
-from nembed._types import Array
+from nembed._utils.types import Array
 from nembed.nbody._method import Method
 
 

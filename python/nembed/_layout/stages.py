@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from nembed._objectives.scene import Objective
+from nembed._objectives.objective import Objective
 
 
 @dataclass(frozen=True)
@@ -18,8 +18,9 @@ class Stage:
     growth: float = 1.0
     # The stage runs on the coarsest level whose points stand for at most this many rows on average.
     most_mass: float = 1.0
-    # Whether an earlier stage may have drawn a loose cluster into one place, where nothing pushes.
-    shakes: bool = False
+    # Adds noise first, for when an earlier stage may have drawn a cluster onto one spot, where its
+    # points exert no force on one another.
+    jitters: bool = False
 
 
 def within_budget(stages: Sequence[Stage], max_iter: int | None) -> list[Stage]:

@@ -1,13 +1,11 @@
 """Where the points begin."""
 
-from itertools import pairwise
-
 import numpy as np
 
-from nembed._backend import Backend
+from nembed._backends.interface import Backend
 from nembed._layout.eigenmap import eigenmap
-from nembed._layout.levels import Level
-from nembed._types import Array, Floats
+from nembed._layout.levels import Level, group_means
+from nembed._utils.types import Array, Floats
 
 # In standard deviations: an outlier starts no farther out, and coincident points this far apart.
 _FARTHEST = 8
@@ -48,10 +46,7 @@ def starting_points(
         return rng.standard_normal((levels[-1].size, dimension), np.float32)
     else:
         smooth = eigenmap(
-            backend.whole(levels[-1].matrix), min(dimension, 8), rng, _EIGEN_TOLERANCE
+            backend.gather_matrix(levels[-1].matrix), min(dimension, 8), rng, _EIGEN_TOLERANCE
         )
         return standardized(smooth, dimension, rng)
-    points = levels[0].centroids(points)
-    for finer, level in pairwise(levels):
-        points = level.centroids(points, finer.masses)
-    return points
+    return group_means(levels, points)

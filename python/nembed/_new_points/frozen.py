@@ -9,14 +9,14 @@ import numpy as np
 from scipy import sparse
 from scipy.spatial import KDTree
 
-from nembed import _progress as progress
-from nembed._backend import Backend
-from nembed._caches import PicklesFieldsOnly
-from nembed._neighbors.found import Neighbors
+from nembed._affinities.neighbors.found import Neighbors
+from nembed._affinities.source import Source
+from nembed._backends.interface import Backend
 from nembed._objectives.fixed_map import FixedMap, Repeller
-from nembed._objectives.scene import Objective
-from nembed._source import Source
-from nembed._types import Array, Floats
+from nembed._objectives.objective import Objective
+from nembed._utils import progress
+from nembed._utils.caches import PicklesFieldsOnly
+from nembed._utils.types import Array, Floats
 
 # Bounds the memory of a batch of new rows; large batches share more of the search and the field.
 _ENTRIES_PER_BATCH = 1 << 24

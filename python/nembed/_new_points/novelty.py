@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from nembed._backend import Backend
-from nembed._neighbors.found import NEIGHBORS_FOR_SPACING, Neighbors
+from nembed._affinities.neighbors.found import NEIGHBORS_FOR_SPACING, Neighbors
+from nembed._backends.interface import Backend
 from nembed._new_points.frozen import FrozenMap
-from nembed._types import Doubles
+from nembed._utils.types import Doubles
 
 # Where the nearest training rows all coincide, the ratio would be infinite.
 _GREATEST = 1e12

@@ -1,4 +1,4 @@
-"""f: the data that a place on the map stands for.
+"""Reconstructs the data that a place on the map stands for.
 
 Over the training rows yₙ nearest on the map, it minimises
 
@@ -14,10 +14,11 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from nembed._blocks import row_blocks
-from nembed._native import kernels
+from nembed._backends.interface import AttractionShape
+from nembed._backends.threads import threads_in_use
 from nembed._new_points.frozen import FrozenMap
-from nembed._types import Array, Doubles
+from nembed._utils.blocks import row_blocks
+from nembed._utils.types import Array, Doubles
 
 # More blur the reconstruction; fewer make it jump from place to place.
 NEIGHBORS = 16
@@ -36,22 +37,22 @@ def reconstruct(frozen: FrozenMap, Z: Array) -> Array:
     )
     for block in row_blocks(len(Z), k * max(features, k)):
         distances, ids = frozen.tree.query(
-            Z[block], range(1, k + 1), workers=kernels.thread_count() if len(Z) > 1000 else 1
+            Z[block], range(1, k + 1), workers=threads_in_use() if len(Z) > 1000 else 1
         )
         rows: Any = search.data(ids.ravel())
         rows = (rows.toarray() if sparse.issparse(rows) else rows).astype(result.dtype, copy=False)
         result[block] = _minimum(
             rows.reshape(*ids.shape, features),
-            *coefficients(distances**2, frozen.objective.logarithmic),
+            *coefficients(distances**2, frozen.objective.shape),
         )
     return result
 
 
-def coefficients(squared: Doubles, logarithmic: bool) -> tuple[Doubles, Doubles]:
+def coefficients(squared: Doubles, shape: AttractionShape) -> tuple[Doubles, Doubles]:
     """a and b. Distances count in units of the neighbours' own spread, whatever the map's scale."""
     excess = squared - squared[:, :1]
     relative = 2 * excess / np.maximum(excess[:, -1:], 1e-30)
-    pull, push = np.log1p(relative) if logarithmic else relative, np.exp(-relative)
+    pull, push = relative if shape.is_quadratic else np.log1p(relative), np.exp(-relative)
     return ATTRACTION * pull / np.maximum(pull.sum(axis=1, keepdims=True), 1e-30), push / push.sum(
         axis=1, keepdims=True
     )

@@ -1,1 +1,1 @@
-"""Objectives, each written as its formula over the terms of a scene."""
+"""Objectives, each written as its formula over sums of pairs."""

@@ -6,11 +6,13 @@ from typing import ClassVar
 import numpy as np
 from scipy.spatial import KDTree
 
-from nembed._blocks import row_blocks
+from nembed._backends.interface import QUADRATIC, AttractionShape
 from nembed._objectives.fixed_map import FixedMap, Repeller
-from nembed._objectives.scene import Scene
+from nembed._objectives.objective import OBJECTIVES
+from nembed._objectives.pair_sums import PairSums
 from nembed._objectives.terms import Term
-from nembed._types import Array, Doubles, is_on_gpu
+from nembed._utils.blocks import row_blocks
+from nembed._utils.types import Array, Doubles, is_on_gpu
 
 # Below this, a point's sum over the others drowns in the error of its own term, and is made anew.
 _ISOLATED = 0.2
@@ -18,39 +20,40 @@ _ISOLATED = 0.2
 _NEGLIGIBLE_EXPONENT = 16
 
 
+@OBJECTIVES.add("sne")
 @dataclass(frozen=True)
 class Sne:
     kernel: ClassVar[str] = "gaussian"
-    logarithmic: ClassVar[bool] = False
+    shape: ClassVar[AttractionShape] = QUADRATIC
     times_total_weight: ClassVar[bool] = False
 
     repulsion: float
 
-    def energy(self, scene: Scene, points: Array) -> Term:
+    def energy(self, sums: PairSums, points: Array) -> Term:
         """E = Σ p d² + λ Σₙ log Zₙ, with Zₙ = Σ′ₘ exp(−d²)."""
-        backend, masses = scene.graph.backend, scene.bodies.masses
-        sums, force = scene.method.field(backend, points, masses).evaluate()
-        masses = np.ones_like(sums) if masses is None else masses
-        crowded = sums - 1 >= _ISOLATED
-        partitions = np.where(crowded, sums - 1, np.float32(1))
+        backend, masses = sums.graph.backend, sums.level.masses
+        totals, force = sums.method.field(backend, points, masses).evaluate()
+        masses = np.ones_like(totals) if masses is None else masses
+        crowded = totals - 1 >= _ISOLATED
+        partitions = np.where(crowded, totals - 1, np.float32(1))
         shares = crowded * masses / partitions
         # Each point is in its own Zₙ's gradient, and in that of every point near it.
-        from_others = scene.method.field(backend, points, shares).evaluate()[1]
+        from_others = sums.method.field(backend, points, shares).evaluate()[1]
         gradient = shares[:, None] * force + masses[:, None] * from_others
         value = float((masses * np.log(partitions)).sum(dtype=np.float64))
         isolated = _isolated_by_all_pairs if is_on_gpu(points) else _isolated
-        push = Term(value, ((-2, gradient),))
+        repulsive = Term(value, ((-2, gradient),))
         if len(chosen := np.flatnonzero(~crowded)) and len(points) > 1:
-            push += isolated(points, masses, chosen)
-        return scene.pull(points, self.logarithmic) + self.repulsion * push
+            repulsive += isolated(points, masses, chosen)
+        return sums.attraction(points, self.shape) + self.repulsion * repulsive
 
     def repellers(self, fixed: FixedMap) -> list[Repeller]:
         """The new point's own log Z, and to first order its share in the others'."""
-        own = fixed.gaussian(self.repulsion / 2)
+        own = fixed.repeller(self.kernel, self.repulsion / 2)
         partitions = np.maximum(fixed.at_points(own) - 1, _ISOLATED)
         return [
             own._replace(floor=_ISOLATED),
-            fixed.gaussian(self.repulsion / 2, weights=1 / partitions),
+            fixed.repeller(self.kernel, self.repulsion / 2, weights=1 / partitions),
         ]
 
 

@@ -3,19 +3,15 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-import numpy as np
-
-from nembed._backend import CPU, Backend, Field
-from nembed._types import Doubles, on_host
+from nembed._backends.cpu import CPU
+from nembed._backends.interface import Backend, Field
+from nembed._utils.types import Doubles, on_host
 from nembed.nbody._accuracy import method_at
 from nembed.nbody._lattice import Lattice
-from nembed.nbody._pairwise import Exact
+from nembed.nbody._methods import best_method
 
 # Small enough that the minima of the interpolated energy are those of the exact one.
-_GAUSSIAN_ERROR = 1e-4
-_CAUCHY_ERROR = 1e-3
-# Up to here all pairs cost less than a grid.
-_MOST_POINTS_FOR_EXACT = {1: 500, 2: 500, 3: 5000}
+_ERRORS = {"gaussian": 1e-4, "cauchy": 1e-3}
 # New points may settle this far outside the map. A wider lattice is made coarser.
 _LATTICE_MARGIN = 10
 _MOST_NODES = 1 << 21
@@ -41,31 +37,26 @@ class FixedMap:
     def dimension(self) -> int:
         return int(self.points.shape[1])
 
-    @property
-    def _is_small(self) -> bool:
-        return len(self.points) <= _MOST_POINTS_FOR_EXACT.get(self.dimension, np.inf)
-
-    def gaussian(
-        self, coefficient: float, width: float = 1, weights: Doubles | None = None
+    def repeller(
+        self, kernel: str, coefficient: float, width: float = 1, weights: Doubles | None = None
     ) -> Repeller:
-        method = method_at("exact" if self._is_small else "grid", _GAUSSIAN_ERROR, self.dimension)
-        charges = None if weights is None else self.backend.to_device(weights)
-        field = method.field(self.backend, self.backend.to_device(self.points / width), charges)
-        return Repeller(field, coefficient, width, 0, [0] * self.dimension)
-
-    def cauchy(self, coefficient: float) -> Repeller:
-        points = self.backend.to_device(self.points)
-        if self._is_small:
-            exact = Exact("cauchy").field(self.backend, points)
-            return Repeller(exact, coefficient, 1, 0, [0] * self.dimension)
-        low, high = CPU.bounds(self.points)
+        """The term  coefficient Σ weights K(d² / width²)."""
+        backend, scaled = self.backend, self.points / width
+        name = best_method("new_points", kernel, self.dimension, len(scaled))
+        method = method_at(name, _ERRORS[kernel], self.dimension, kernel)
+        sources = backend.to_device(scaled)
+        charges = None if weights is None else backend.to_device(weights)
+        if not isinstance(method, Lattice):
+            field = method.field(backend, sources, charges)
+            return Repeller(field, coefficient, width, 0, [0] * self.dimension)
+        # A lattice ends at its bounds, so it must also cover where new points may go.
+        low, high = CPU.bounds(scaled)
         low, high = low - _LATTICE_MARGIN, high + _LATTICE_MARGIN
-        lattice = Lattice.within(_CAUCHY_ERROR, self.dimension, Exact("cauchy"))
-        lattice.spacing = max(
-            lattice.spacing, float((high - low).prod() / _MOST_NODES) ** (1 / self.dimension)
+        method.spacing = max(
+            method.spacing, float((high - low).prod() / _MOST_NODES) ** (1 / self.dimension)
         )
-        field = lattice.covering(self.backend, points, None, low, high)
-        return Repeller(field.inner, coefficient, 1, 0, field.origin.tolist())
+        shifted = method.covering(backend, sources, charges, low, high)
+        return Repeller(shifted.inner, coefficient, width, 0, (width * shifted.origin).tolist())
 
     def at_points(self, repeller: Repeller) -> Doubles:
         """The repeller's S at the map's own points."""

@@ -3,40 +3,44 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
+from nembed._backends.interface import LOGARITHMIC, QUADRATIC, AttractionShape
 from nembed._objectives.fixed_map import FixedMap, Repeller
-from nembed._objectives.scene import Scene
+from nembed._objectives.objective import OBJECTIVES
+from nembed._objectives.pair_sums import PairSums
 from nembed._objectives.terms import Term
-from nembed._types import Array
+from nembed._utils.types import Array
 
 # Each point's own term of 1 is subtracted in single precision, which leaves about this much.
 _ROUNDING = 1e-6
 
 
+@OBJECTIVES.add("symmetric_sne")
 @dataclass(frozen=True)
 class SymmetricSne:
     kernel: ClassVar[str] = "gaussian"
-    logarithmic: ClassVar[bool] = False
+    shape: ClassVar[AttractionShape] = QUADRATIC
     times_total_weight: ClassVar[bool] = True
 
     repulsion: float
 
-    def energy(self, scene: Scene, points: Array) -> Term:
+    def energy(self, sums: PairSums, points: Array) -> Term:
         """E = Σ p f(d²) + λ log Σ′ K(d²), with p = w / Σ w."""
-        rows, total = scene.bodies.rows, scene.bodies.total_weight
-        partition = scene.push(points) + Term(-rows)
-        return scene.pull(points, self.logarithmic) + self.repulsion * total * partition.log(
+        rows, total = sums.level.rows, sums.level.total_weight
+        partition = sums.repulsion(points) + Term(-rows)
+        return sums.attraction(points, self.shape) + self.repulsion * total * partition.log(
             _ROUNDING * rows
         )
 
     def repellers(self, fixed: FixedMap) -> list[Repeller]:
         """One more point changes the logarithm only to first order."""
-        repeller = fixed.gaussian(1) if self.kernel == "gaussian" else fixed.cauchy(1)
+        repeller = fixed.repeller(self.kernel, 1)
         rows = len(fixed.points)
         partition = max(float(fixed.at_points(repeller).sum()) - rows, rows / 100)
         return [repeller._replace(coefficient=self.repulsion * fixed.total_weight / partition)]
 
 
+@OBJECTIVES.add("tsne")
 @dataclass(frozen=True)
 class StudentSne(SymmetricSne):
     kernel: ClassVar[str] = "cauchy"
-    logarithmic: ClassVar[bool] = True
+    shape: ClassVar[AttractionShape] = LOGARITHMIC

@@ -4,8 +4,8 @@ import math
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from nembed._backend import Backend
-from nembed._types import Array
+from nembed._backends.interface import Backend
+from nembed._utils.types import Array
 
 Combination: TypeAlias = tuple[tuple[float, Array], ...]
 

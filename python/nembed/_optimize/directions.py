@@ -2,10 +2,10 @@
 
 from typing import Protocol
 
-from nembed._backend import Backend, dot
+from nembed._backends.interface import Backend, dot
 from nembed._optimize.preconditioners import Preconditioner
 from nembed._optimize.problem import Evaluation
-from nembed._types import Array
+from nembed._utils.types import Array
 
 
 class Direction(Protocol):

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from nembed._backend import Backend
+from nembed._backends.interface import Backend
 from nembed._optimize.preconditioners import Preconditioner
 from nembed._optimize.problem import Evaluation
-from nembed._types import Array
+from nembed._utils.types import Array
 
 # A longer memory finds no lower minima on these objectives, and every pair is read four times.
 MEMORY = 5

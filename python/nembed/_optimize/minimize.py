@@ -4,11 +4,12 @@ import math
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
+from nembed._backends.interface import Backend, dot
 from nembed._optimize.directions import Direction
 from nembed._optimize.problem import Evaluation, Function
 from nembed._optimize.schedule import Accuracy
 from nembed._optimize.steps import StepRule
-from nembed._types import Array
+from nembed._utils.types import Array
 
 # One short step says little, so convergence is judged on the mean change over this many.
 _WINDOW = 5
@@ -18,21 +19,24 @@ class Step(NamedTuple):
     end: Evaluation
     accuracy: float
     length: float
+    gradient_norm: float
 
 
 class Descent:
-    """A minimisation that can be put down after any step, and taken up again to the same bits."""
+    """A minimisation that can be paused after any step, and resumed to the same bits."""
 
     remembered = ("points", "iterations", "reason", "_changes")
 
     def __init__(
         self,
+        backend: Backend,
         function_at: Callable[[float], Function],
         points: Array,
         direction: Direction,
         step_rule: StepRule,
         accuracy: Accuracy,
         tol: float,
+        least_gradient: float = 0,
     ) -> None:
         self.points = points
         self.iterations = 0
@@ -43,6 +47,8 @@ class Descent:
         self._step_rule = step_rule
         self._accuracy = accuracy
         self._tol = tol
+        self._least_gradient = least_gradient
+        self._backend = backend
 
     def steps(self, max_iter: int) -> Iterator[Step]:
         direction, accuracy = self._direction, self._accuracy
@@ -64,8 +70,9 @@ class Descent:
             if not math.isfinite(at.value):
                 raise FloatingPointError("The objective overflowed. Lower step or repulsion.")
             direction.learn(before, at)
-            self._note(before, at)
-            yield Step(at, level, length)
+            norm = math.sqrt(dot(self._backend, at.gradient, at.gradient))
+            self._note(before, at, norm)
+            yield Step(at, level, length, norm)
 
     def state(self) -> list[dict[str, Any]]:
         return [{name: getattr(part, name) for name in part.remembered} for part in self._parts()]
@@ -77,16 +84,16 @@ class Descent:
     def _parts(self) -> list[Any]:
         return [self, self._direction, self._step_rule, self._accuracy]
 
-    def _note(self, before: Evaluation, after: Evaluation) -> None:
+    def _note(self, before: Evaluation, after: Evaluation, gradient_norm: float) -> None:
         self.points = after.points
         self.iterations += 1
         self._changes = [*self._changes, abs(before.value - after.value)][-_WINDOW:]
-        little = sum(self._changes) < _WINDOW * self._tol * abs(after.value)
-        if (
-            little
+        has_stalled = (
+            sum(self._changes) < _WINDOW * self._tol * abs(after.value)
             and len(self._changes) == _WINDOW
             and self._accuracy.value == self._accuracy.final
-        ):
+        )
+        if has_stalled or gradient_norm < self._least_gradient:
             self.reason = "converged"
         elif self._accuracy.advance():
             self._start_afresh()

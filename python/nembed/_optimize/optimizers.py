@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from nembed._graph import Graph
+from nembed._backends.graph import Graph
 from nembed._optimize.directions import ConjugateGradient, Direction, Steepest
 from nembed._optimize.lbfgs import Lbfgs
 from nembed._optimize.preconditioners import Diagonal, Identity

@@ -2,9 +2,9 @@
 
 from typing import Protocol
 
-from nembed._backend import Backend
+from nembed._backends.interface import Backend
 from nembed._optimize.problem import Evaluation
-from nembed._types import Array
+from nembed._utils.types import Array
 
 
 class Preconditioner(Protocol):

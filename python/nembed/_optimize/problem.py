@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Protocol
 
-from nembed._types import Array
+from nembed._utils.types import Array
 
 
 @dataclass(frozen=True)

@@ -3,9 +3,11 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from nembed._validation import real_number, whole_number
+from nembed._utils.packing import RECORDS
+from nembed._utils.validation import real_number, whole_number
 
 
+@RECORDS.add("schedule")
 @dataclass(frozen=True)
 class Schedule:
     """An accuracy that moves logarithmically from `start` to `stop` over `steps` iterations.

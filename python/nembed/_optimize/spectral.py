@@ -3,13 +3,14 @@
 import numpy as np
 from scipy import sparse
 
-from nembed._backend import CPU, Backend, dot
-from nembed._graph import Graph, total_weight
+from nembed._backends.cpu import CPU
+from nembed._backends.graph import Graph
+from nembed._backends.interface import QUADRATIC, Backend, dot
+from nembed._backends.threads import serial_blas
 from nembed._optimize.preconditioners import Preconditioner
 from nembed._optimize.problem import Evaluation
-from nembed._sparse import symmetric_factor
-from nembed._threads import serial_blas
-from nembed._types import Array
+from nembed._utils.sparse import symmetric_factor
+from nembed._utils.types import Array
 
 # Beyond this, the factor of a neighbour graph fills in and costs more than a whole fit.
 _MOST_POINTS_TO_FACTOR = 1000
@@ -44,20 +45,20 @@ class IterativeSolve:
         self._backend: Backend = graph.backend
         thinned = graph.strongest(_STRONGEST_EDGES)
         self._laplacian = thinned.attraction
-        self._damping = _DAMPING * 4 * total_weight(thinned.matrix, graph.backend.team) / graph.size
+        self._damping = _DAMPING * 4 * graph.backend.total_weight(thinned.matrix) / graph.size
         self._diagonal: Array | None = None
 
     def solve(self, vector: Array, at: Evaluation) -> Array:
         backend = self._backend
         if self._diagonal is None:
-            self._diagonal = self._laplacian.evaluate(vector, False)[2] + self._damping
+            self._diagonal = self._laplacian.evaluate(vector, QUADRATIC)[2] + self._damping
         diagonal = self._diagonal
         residual = vector
         search = backend.divide_rows(residual, diagonal)
         size = dot(backend, residual, search)
         lengths, searches = [0.0], [search]
         for step in range(1, _CG_STEPS + 1):
-            energy, image, _ = self._laplacian.evaluate(search, False)
+            energy, image, _ = self._laplacian.evaluate(search, QUADRATIC)
             curvature = 2 * energy + self._damping * dot(backend, search, search)
             if not (size > 0 and curvature > 0):
                 break

@@ -2,9 +2,9 @@
 
 from typing import Protocol
 
-from nembed._backend import Backend, dot
+from nembed._backends.interface import Backend, dot
 from nembed._optimize.problem import Evaluation, Function
-from nembed._types import Array
+from nembed._utils.types import Array
 
 # The kernel's width is 1, so a longer move lands where the gradient said nothing about.
 LONGEST_MOVE = 3.0

@@ -4,7 +4,7 @@ import functools
 
 import numpy as np
 
-from nembed._types import Array
+from nembed._utils.types import Array
 
 _SIDE = 28
 _MARGIN = 8

@@ -4,10 +4,10 @@ from pathlib import Path
 
 import numpy as np
 
-from nembed._files import PathLike
-from nembed._idx import read_idx
-from nembed._types import Array
-from nembed._validation import whole_number
+from nembed._io.idx import read_idx
+from nembed._utils.files import PathLike
+from nembed._utils.types import Array
+from nembed._utils.validation import whole_number
 from nembed.datasets._deformation import deformed
 from nembed.datasets._mnist import load_mnist
 

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
-from nembed._files import PathLike, atomic_write
-from nembed._idx import parse_idx, read_bytes
-from nembed._types import Array
+from nembed._io.idx import parse_idx, read_bytes
+from nembed._utils.files import PathLike, atomic_write
+from nembed._utils.types import Array
 
 MIRRORS = (
     "https://ossci-datasets.s3.amazonaws.com/mnist/",

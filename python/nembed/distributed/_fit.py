@@ -9,21 +9,20 @@ import numpy as np
 from scipy import sparse
 from threadpoolctl import threadpool_info
 
+from nembed._affinities.neighbors.rows import readable
+from nembed._affinities.neighbors.search import Training, searches_for
+from nembed._backends.devices import INSTRUCTION_SET
+from nembed._backends.mpi.backend import MpiBackend
+from nembed._backends.mpi.communicator import MpiCommunicator, mpi
+from nembed._backends.threads import thread_count
 from nembed._estimators.elastic import ElasticEmbedding
 from nembed._estimators.log_elastic import LogElasticEmbedding
 from nembed._estimators.model import Model
 from nembed._estimators.sne import SymmetricSNE
 from nembed._estimators.tsne import TSNE
-from nembed._native import INSTRUCTION_SET
-from nembed._neighbors.choice import is_fast
-from nembed._neighbors.fast import FastSearch
-from nembed._neighbors.rows import readable
-from nembed._threads import thread_count
-from nembed._types import Array
-from nembed._validation import as_matrix, as_numbers, generator_for, require_rows
-from nembed.distributed._backend import MpiBackend
+from nembed._utils.types import Array
+from nembed._utils.validation import as_matrix, as_numbers, generator_for, require_rows
 from nembed.distributed._spread import SpreadAffinities, SpreadArray, close_unused
-from nembed.distributed._team import MpiTeam, mpi
 
 _Model = TypeVar("_Model", bound=Model)
 _ESTIMATORS = (LogElasticEmbedding, ElasticEmbedding, TSNE, SymmetricSNE)
@@ -50,45 +49,46 @@ def fit(estimator: _Model, local_rows: Any, comm: Any = None) -> _Model:
     ------
     An error on one rank is raised on all, with that rank's message.
     """
-    team = MpiTeam((mpi().COMM_WORLD if comm is None else comm).Dup())
+    comm = MpiCommunicator((mpi().COMM_WORLD if comm is None else comm).Dup())
     try:
-        with team.failing_together():
-            return fit_on(team, estimator, local_rows)
+        with comm.failing_together():
+            return fit_on(comm, estimator, local_rows)
     finally:
-        team.comm.Free()
+        comm.mpi.Free()
 
 
-def fit_on(team: MpiTeam, estimator: _Model, local_rows: Any) -> _Model:
-    close_unused(team)
-    _require_shareable(team, estimator, local_rows)
-    rows = _agreed_rows(team, local_rows)
-    cores, seed = _share_of_cores(team), estimator.random_state
+def fit_on(comm: MpiCommunicator, estimator: _Model, local_rows: Any) -> _Model:
+    close_unused(comm)
+    _require_shareable(comm, estimator, local_rows)
+    rows = _agreed_rows(comm, local_rows)
+    cores, seed = _share_of_cores(comm), estimator.random_state
     worker = estimator._unfitted(n_jobs=cores if estimator.n_jobs is None else estimator.n_jobs)
+    if comm.rank > 0:
+        worker.verbose = 0
     if not isinstance(seed, int | np.integer):
-        seed = team.objects(int(generator_for(seed).integers(2**63)))[0]
-    with warnings.catch_warnings(action="ignore" if team.rank else None):
+        seed = comm.objects(int(generator_for(seed).integers(2**63)))[0]
+    with warnings.catch_warnings(action="ignore" if comm.rank else None):
         result = worker._fitted(
-            local_rows if len(local_rows) else rows, rows, MpiBackend(team), seed
+            local_rows if len(local_rows) else rows, rows, MpiBackend(comm), seed
         )
 
-    names = (each for each in team.objects(result.attributes.get("feature_names_in_")))
+    names = (each for each in comm.objects(result.attributes.get("feature_names_in_")))
     if (first := next((each for each in names if each is not None), None)) is not None:
         result.attributes["feature_names_in_"] = first
     source = result.affinities._source
-    assert isinstance(source.search, FastSearch)
-    source = replace(source, search=replace(source.search, rows=SpreadArray(team, rows)))
-    affinities = SpreadAffinities(team, result.affinities.matrix, source)
+    search: Any = source.search
+    source = replace(source, search=replace(search, rows=SpreadArray(comm, rows)))
+    affinities = SpreadAffinities(comm, result.affinities.matrix, source)
     estimator._adopt(replace(result, affinities=affinities))
     return estimator
 
 
-def _require_shareable(team: MpiTeam, estimator: Any, local_rows: Any) -> None:
+def _require_shareable(comm: MpiCommunicator, estimator: Any, local_rows: Any) -> None:
     if not isinstance(estimator, _ESTIMATORS):
         names = ", ".join(kind.__name__ for kind in _ESTIMATORS)
         raise ValueError(f"A fit under MPI takes {names}, not {type(estimator).__name__}.")
-    if sparse.issparse(local_rows) or not is_fast(
-        estimator.metric, getattr(estimator, "metric_params", None)
-    ):
+    training = Training.of(local_rows, estimator.metric, getattr(estimator, "metric_params", None))
+    if sparse.issparse(local_rows) or not searches_for(training)[0].is_distributed:
         raise ValueError(
             "A fit under MPI takes dense rows under the Euclidean, cosine or correlation metric."
         )
@@ -101,18 +101,18 @@ def _require_shareable(team: MpiTeam, estimator: Any, local_rows: Any) -> None:
     own["kernels of BLAS; set OPENBLAS_CORETYPE to ones that all have"] = {
         pool.get("architecture") for pool in threadpool_info()
     } - {None}
-    for rank, theirs in enumerate(every := team.objects(own)):
+    for rank, theirs in enumerate(every := comm.objects(own)):
         for name in (name for name in every[0] if theirs.get(name) != every[0][name]):
             raise ValueError(f"The ranks 0 and {rank} differ in the {name}.")
 
 
-def _agreed_rows(team: MpiTeam, local_rows: Any) -> Array:
+def _agreed_rows(comm: MpiCommunicator, local_rows: Any) -> Array:
     """Of one type and width on every rank, also where there are none."""
     rows = as_numbers(local_rows, "local_rows")
     is_empty = rows.ndim > 0 and len(rows) == 0
     rows = rows if is_empty else readable(as_matrix(rows, "local_rows"))
     columns = [name for name in getattr(local_rows, "columns", ()) if isinstance(name, str)]
-    kinds = team.objects(None if is_empty else (rows.shape[1], rows.dtype, columns))
+    kinds = comm.objects(None if is_empty else (rows.shape[1], rows.dtype, columns))
     known = {rank: kind for rank, kind in enumerate(kinds) if kind is not None}
     if not known:
         require_rows((0, 1), "local_rows, on every rank,")
@@ -129,10 +129,10 @@ def _agreed_rows(team: MpiTeam, local_rows: Any) -> Array:
     return agreed
 
 
-def _share_of_cores(team: MpiTeam) -> int:
+def _share_of_cores(comm: MpiCommunicator) -> int:
     cores = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else {0}
     own = mpi().Get_processor_name(), cores
     rivals = sum(
-        machine == own[0] and bool(theirs & cores) for machine, theirs in team.objects(own)
+        machine == own[0] and bool(theirs & cores) for machine, theirs in comm.objects(own)
     )
     return max(1, thread_count(None) // rivals)

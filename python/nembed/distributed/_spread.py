@@ -12,27 +12,27 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from nembed._affinities import Affinities
-from nembed._blocks import row_blocks
-from nembed._graph import total_weight
-from nembed._source import Source
-from nembed._sparse import csr_matrix
-from nembed._types import Array
-from nembed.distributed._team import MpiTeam, mpi
+from nembed._affinities.affinities import Affinities
+from nembed._affinities.source import Source
+from nembed._backends.mpi.backend import MpiBackend
+from nembed._backends.mpi.communicator import MpiCommunicator, mpi
+from nembed._utils.blocks import row_blocks
+from nembed._utils.sparse import csr_matrix
+from nembed._utils.types import Array
 
 # Each window, the memory that it shows, and its reader on this rank.
 _open: list[tuple[Any, Array, "weakref.ref[SpreadArray]"]] = []
 
 
 class SpreadArray:
-    def __init__(self, team: MpiTeam, own: Array) -> None:
+    def __init__(self, comm: MpiCommunicator, own: Array) -> None:
         own = np.ascontiguousarray(own)
-        self._edges = team.edges(len(own)).tolist()
-        self._rank, self._own = team.rank, own
+        self._edges = comm.edges(len(own)).tolist()
+        self._rank, self._own = comm.rank, own
         self.dtype, self.shape = own.dtype, (self._edges[-1], *own.shape[1:])
         # By its address, since a mapped file is read-only; nothing writes to it.
         memory = mpi().buffer.fromaddress(own.ctypes.data, own.nbytes) if own.size else None
-        self._window = mpi().Win.Create(memory, comm=team.comm)
+        self._window = mpi().Win.Create(memory, comm=comm.mpi)
         _open.append((self._window, own, weakref.ref(self)))
 
     def __len__(self) -> int:
@@ -76,14 +76,14 @@ class SpreadArray:
 class SpreadAffinities(Affinities):
     """The matrix is fetched when it is first used."""
 
-    def __init__(self, team: MpiTeam, own: sparse.csr_array, source: Source) -> None:
+    def __init__(self, comm: MpiCommunicator, own: sparse.csr_array, source: Source) -> None:
         self._source = source
-        self._total_weight = total_weight(own, team)
+        self._total_weight = MpiBackend(comm).total_weight(own)
         lengths, columns = (
             np.diff(own.indptr).astype(np.int32),
             own.indices.astype(np.int32, copy=False),
         )
-        self._parts = [SpreadArray(team, part) for part in (lengths, columns, own.data)]
+        self._parts = [SpreadArray(comm, part) for part in (lengths, columns, own.data)]
 
     @cached_property
     def _matrix(self) -> sparse.csr_array:
@@ -94,13 +94,13 @@ class SpreadAffinities(Affinities):
         return Affinities._of, (self._matrix, self._source)
 
 
-def close_unused(team: MpiTeam) -> None:
-    """Frees the windows of this team's earlier fits that no rank can read any more."""
-    group = team.comm.Get_group()
+def close_unused(comm: MpiCommunicator) -> None:
+    """Frees the windows of these ranks' earlier fits that no rank can read any more."""
+    group = comm.mpi.Get_group()
     for entry in list(_open):
         window, _, reader = entry
-        same_team = mpi().Group.Compare(window.Get_group(), group) == mpi().IDENT
-        if same_team and team.total(int(reader() is not None)) == 0:
+        same_ranks = mpi().Group.Compare(window.Get_group(), group) == mpi().IDENT
+        if same_ranks and comm.allreduce(int(reader() is not None)) == 0:
             window.Free()
             _open[:] = [other for other in _open if other is not entry]
 

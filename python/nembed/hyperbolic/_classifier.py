@@ -18,12 +18,13 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from nembed import _progress as progress
-from nembed._blocks import row_blocks
-from nembed._files import PathLike
-from nembed._storage.archive import open_archive
-from nembed._types import Array, Doubles, Seed
-from nembed._validation import (
+from nembed._io.models.loading import ESTIMATORS
+from nembed._utils import progress
+from nembed._utils.archive import Archive, open_archive
+from nembed._utils.blocks import row_blocks
+from nembed._utils.files import PathLike
+from nembed._utils.types import Array, Doubles, Seed
+from nembed._utils.validation import (
     as_data,
     as_matrix,
     as_numbers,
@@ -49,6 +50,7 @@ _MOST_FEATURES_FOR_ONE_THREAD = 128
 _SCALES_PER_RANGE = 6
 
 
+@ESTIMATORS.add(classifier_file.ESTIMATOR)
 class BusemannClassifier(
     ClassNamePrefixFeaturesOutMixin, ClassifierMixin, TransformerMixin, BaseEstimator
 ):
@@ -259,6 +261,10 @@ class BusemannClassifier(
     def _threads(self, rows: Any) -> AbstractContextManager[None]:
         is_small = self.network is None and rows.shape[1] <= _MOST_FEATURES_FOR_ONE_THREAD
         return training.using_threads(1 if is_small and self.n_jobs is None else self.n_jobs)
+
+    @classmethod
+    def _read(cls, archive: Archive, network: Any) -> Any:
+        return classifier_file.read(archive, cls, network)
 
     @property
     def _n_features_out(self) -> int:

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from nembed._files import PathLike
-from nembed._storage.archive import Archive, Unreadable, write_archive
-from nembed._storage.values import pack_value, unpack_value
-from nembed._types import Array
-from nembed._validation import real_number, whole_number
-from nembed._version import __version__
+from nembed._utils.archive import Archive, Unreadable, write_archive
+from nembed._utils.files import PathLike
+from nembed._utils.packing import pack_value, unpack_value
+from nembed._utils.types import Array
+from nembed._utils.validation import real_number, whole_number
+from nembed._utils.version import __version__
 from nembed.hyperbolic import _labels as labels
 from nembed.hyperbolic import _training as training
 from nembed.hyperbolic._geometry import ideal_points

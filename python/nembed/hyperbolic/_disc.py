@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from nembed._files import PathLike
-from nembed._plotting import picture
-from nembed._plotting.colors import MOST_CLASSES_IN_LEGEND, class_colors
+from nembed._report.plotting import picture
+from nembed._report.plotting.colors import MOST_CLASSES_IN_LEGEND, class_colors
+from nembed._utils.files import PathLike
 from nembed.hyperbolic._retrieval import checked_points
 
 if TYPE_CHECKING:

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from nembed._types import Array
-from nembed._validation import as_numbers, real_number, require_finite
+from nembed._utils.types import Array
+from nembed._utils.validation import as_numbers, real_number, require_finite
 
 # Below this length the squares of an output's entries lose their digits.
 _SHORTEST = 1e-15

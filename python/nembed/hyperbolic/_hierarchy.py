@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse import csgraph
 
-from nembed._types import Array, Doubles
+from nembed._utils.types import Array, Doubles
 from nembed.hyperbolic._minimum import minimum
 
 # Longer edges keep the branches apart, and crowd each branch's leaves.

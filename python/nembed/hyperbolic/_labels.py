@@ -6,8 +6,8 @@ import numpy as np
 from sklearn.utils import column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
-from nembed._types import Array
-from nembed._validation import require_finite
+from nembed._utils.types import Array
+from nembed._utils.validation import require_finite
 
 
 def encoded(y: Any, size: int) -> tuple[Array, Array]:

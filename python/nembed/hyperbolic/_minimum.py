@@ -4,14 +4,14 @@ from collections.abc import Callable
 
 import numpy as np
 
-from nembed._backend import CPU
+from nembed._backends.cpu import CPU
 from nembed._optimize.lbfgs import Lbfgs
 from nembed._optimize.minimize import Descent
 from nembed._optimize.preconditioners import Identity
 from nembed._optimize.problem import Evaluation
 from nembed._optimize.schedule import Accuracy
 from nembed._optimize.steps import LineSearch
-from nembed._types import Array, Doubles
+from nembed._utils.types import Array, Doubles
 
 
 def minimum(
@@ -22,6 +22,7 @@ def minimum(
         return Evaluation(points, value, gradient.astype(np.float32), np.ones(len(points)))
 
     descent = Descent(
+        CPU,
         lambda _: function,
         np.ascontiguousarray(start, np.float32),
         Lbfgs(CPU, Identity()),

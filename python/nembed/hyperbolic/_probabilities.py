@@ -4,7 +4,7 @@ import numpy as np
 from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax
 
-from nembed._types import Array, Doubles
+from nembed._utils.types import Array, Doubles
 
 # In one dimension this temperature gives logistic regression's probabilities.
 PLAIN_TEMPERATURE = 2.0

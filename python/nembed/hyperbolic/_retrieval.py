@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from sklearn.preprocessing import normalize
 
-from nembed._types import Array
-from nembed._validation import as_matrix, require_finite, whole_number
+from nembed._utils.types import Array
+from nembed._utils.validation import as_matrix, require_finite, whole_number
 from nembed.hyperbolic._geometry import ideal_points
 from nembed.hyperbolic._hierarchy import Hierarchy
 from nembed.hyperbolic._prototypes import class_names

@@ -2,8 +2,8 @@
 
 from typing import TYPE_CHECKING, Any
 
-from nembed._extras import import_extra
-from nembed._validation import as_matrix, one_of, real_number
+from nembed._utils.extras import import_extra
+from nembed._utils.validation import as_matrix, one_of, real_number
 from nembed.hyperbolic._geometry import ideal_points, loss_and_gradient
 
 if TYPE_CHECKING:

@@ -11,13 +11,13 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from nembed import _progress as progress
-from nembed._backend import DeviceError
-from nembed._devices import DEVICES
-from nembed._extras import import_extra
-from nembed._threads import thread_count
-from nembed._types import Array, Doubles
-from nembed._validation import one_of
+from nembed._backends.devices import DEVICES
+from nembed._backends.interface import DeviceError
+from nembed._backends.threads import thread_count
+from nembed._utils import progress
+from nembed._utils.extras import import_extra
+from nembed._utils.types import Array, Doubles
+from nembed._utils.validation import one_of
 
 _HIDDEN_WIDTHS = (256, 128)
 _LONGEST_GRADIENT = 1.0

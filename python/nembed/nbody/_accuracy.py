@@ -1,6 +1,6 @@
 """What a fit's `accuracy` means to each method."""
 
-from nembed._validation import real_number
+from nembed._utils.validation import real_number
 from nembed.nbody._fgt import MOST_TERMS, Fgt
 from nembed.nbody._grid import Grid
 from nembed.nbody._lattice import Lattice

@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from nembed._types import Array
+from nembed._utils.types import Array
 from nembed.nbody._fgt import Fgt
 from nembed.nbody._grid import Grid
 from nembed.nbody._method import Method
@@ -16,7 +16,7 @@ from nembed.nbody._pairwise import BarnesHut, Exact
 from nembed.nbody._splines import ORDERS
 
 _SAMPLE_SIZE = 1024
-_TILE_CELLS = {1: 256, 2: 32, 3: 16}  # as in src/cpu/spline.hpp
+_TILE_CELLS = {1: 256, 2: 32, 3: 16}  # as in src/cpu/fields/spline.hpp
 # Finer grids are never the cheapest: a higher order reaches the same error with fewer nodes.
 _LEAST_USEFUL_SPACING = 0.18
 # Below this, rounding spoils the series and the grids, and only direct sums will do.

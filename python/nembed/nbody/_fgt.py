@@ -3,8 +3,8 @@
 import math
 from dataclasses import dataclass
 
-from nembed._backend import Backend, Field
-from nembed._types import Array
+from nembed._backends.interface import Backend, Field
+from nembed._utils.types import Array
 from nembed.nbody._method import gaussian_reach
 
 MOST_TERMS = 30

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from nembed._types import Array, Doubles
+from nembed._utils.types import Array, Doubles
 from nembed.nbody._method import UNDERFLOW_REACH
 
 # Rounding at this distance from the origin moves a point by 1e-11.

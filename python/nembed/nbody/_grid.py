@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nembed._backend import Backend, Field
-from nembed._types import Array, Doubles
+from nembed._backends.interface import Backend, Field
+from nembed._utils.types import Array, Doubles
 from nembed.nbody._splines import ALIASES, SPECTRA, spacing_for
 
 

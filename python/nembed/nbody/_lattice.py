@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from scipy import fft
 
-from nembed._backend import Backend, Field
-from nembed._native import kernels
-from nembed._types import Array, Doubles
+from nembed._backends.interface import Backend, Field
+from nembed._backends.threads import threads_in_use
+from nembed._utils.types import Array, Doubles
 from nembed.nbody._method import Method
 from nembed.nbody._splines import ALIASES, order_for, spacing_for
 
@@ -49,7 +49,7 @@ class Lattice:
 
     def field(self, backend: Backend, points: Array, weights: Array | None = None) -> Field:
         low, high = backend.bounds(points)
-        if not self.fits(low, high, backend.team.total(len(points))):
+        if not self.fits(low, high, backend.count(len(points))):
             return self._fallback.field(backend, points, weights)
         return self.covering(backend, points, weights, low, high)
 
@@ -73,7 +73,7 @@ class Lattice:
         """Pads and crops one axis at a time, which skips the lines that are all zero or unused."""
         sizes = [fft.next_fast_len(2 * (size + self.order), real=True) for size in charges.shape]
         *outer, last = range(charges.ndim)
-        with fft.set_workers(kernels.thread_count()):
+        with fft.set_workers(threads_in_use()):
             waves = backend.fft.rfft(charges, sizes[last])
             for axis in reversed(outer):
                 waves = backend.fft.fft(waves, sizes[axis], axis, overwrite_x=True)

@@ -3,8 +3,8 @@
 import math
 from typing import Protocol
 
-from nembed._backend import Backend, Field
-from nembed._types import Array
+from nembed._backends.interface import Backend, Field
+from nembed._utils.types import Array
 
 # Beyond this distance the Gaussian is below the least float64.
 UNDERFLOW_REACH = 27.3

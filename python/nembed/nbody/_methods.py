@@ -1,44 +1,76 @@
-"""Which methods exist for each kernel, dimension and device."""
+"""The one table of which method serves which kernel and dimension, and which "auto" takes."""
 
 import math
-from dataclasses import dataclass
+from typing import Literal, NamedTuple
 
-from nembed._validation import one_of
+from nembed._utils.validation import one_of
+
+# What sums are for: a fit's steps, the value that it reports, or the field that places new points.
+Purpose = Literal["fit", "value", "new_points"]
 
 
-@dataclass(frozen=True)
-class _Entry:
+class _Entry(NamedTuple):
     kernel: str
     method: str
-    most_dimensions: float
-    devices: tuple[str, ...] = ("cpu", "cuda")
+    dimensions: tuple[int, float]  # the least and the most
+    # For each purpose, "auto" takes the first entry that allows this many points.
+    fit: float = 0
+    value: float = 0
+    new_points: float = 0
 
 
+_ANY = math.inf
+# On few points, all pairs cost less than setting up a grid.
 _TABLE = (
-    _Entry("gaussian", "exact", math.inf),
-    _Entry("gaussian", "barnes_hut", 3),
-    _Entry("gaussian", "fgt", 3),
-    _Entry("gaussian", "grid", 3),
-    _Entry("cauchy", "exact", math.inf),
-    _Entry("cauchy", "barnes_hut", 3),
-    _Entry("cauchy", "grid", 3),
+    _Entry("gaussian", "exact", (1, 2), 500, 3000, 500),
+    _Entry("gaussian", "exact", (3, 3), 500, 3000, 5000),
+    _Entry("gaussian", "exact", (4, _ANY), _ANY, _ANY, _ANY),
+    _Entry("gaussian", "barnes_hut", (1, 3)),
+    _Entry("gaussian", "fgt", (1, 3)),
+    _Entry("gaussian", "grid", (1, 3), _ANY, _ANY, _ANY),
+    _Entry("cauchy", "exact", (1, 2), 2500, 3000, 500),
+    _Entry("cauchy", "exact", (3, 3), 2500, 3000, 5000),
+    _Entry("cauchy", "exact", (4, _ANY), _ANY, _ANY, _ANY),
+    _Entry("cauchy", "barnes_hut", (1, 2)),
+    # A dense lattice in three dimensions is mostly empty space, so a fit takes the tree.
+    _Entry("cauchy", "barnes_hut", (3, 3), fit=_ANY),
+    _Entry("cauchy", "grid", (1, 3), _ANY, _ANY, _ANY),
 )
 KERNELS = tuple(dict.fromkeys(entry.kernel for entry in _TABLE))
 METHODS = ("auto", *dict.fromkeys(entry.method for entry in _TABLE))
 
 
-def usable_methods(method: str, kernel: str, dimension: int, device: str = "cpu") -> list[str]:
+def usable_methods(method: str, kernel: str, dimension: int) -> list[str]:
     """Every method that applies if `method` is "auto"; otherwise that one, if it applies."""
     one_of(kernel, "kernel", KERNELS)
     one_of(method, "method", METHODS)
-    usable = [
-        entry.method
-        for entry in _TABLE
-        if entry.kernel == kernel and dimension <= entry.most_dimensions and device in entry.devices
-    ]
+    usable = [entry.method for entry in _entries(kernel, dimension)]
     if method != "auto" and method not in usable:
         raise ValueError(
-            f"method={method!r} does not exist for the {kernel} kernel in {dimension} dimensions "
-            f"on the {device}. Use {' or '.join(map(repr, ['auto', *usable]))}."
+            f"method={method!r} does not exist for the {kernel} kernel in {dimension} dimensions. "
+            f"Use {' or '.join(map(repr, ['auto', *usable]))}."
         )
     return usable if method == "auto" else [method]
+
+
+def best_method(purpose: Purpose, kernel: str, dimension: int, size: int) -> str:
+    entries = _entries(kernel, dimension)
+    return next(entry.method for entry in entries if size <= getattr(entry, purpose))
+
+
+def method_for_fit(method: str, kernel: str, dimension: int, size: int, has_accuracy: bool) -> str:
+    """An accuracy that is given without a method is the grid's tolerance."""
+    usable = usable_methods(method, kernel, dimension)
+    if method != "auto":
+        return method
+    if has_accuracy and "grid" in usable:
+        return "grid"
+    return best_method("fit", kernel, dimension, size)
+
+
+def _entries(kernel: str, dimension: int) -> list[_Entry]:
+    return [
+        entry
+        for entry in _TABLE
+        if entry.kernel == kernel and entry.dimensions[0] <= dimension <= entry.dimensions[1]
+    ]

@@ -3,8 +3,8 @@
 import math
 from dataclasses import dataclass
 
-from nembed._backend import Backend, Field
-from nembed._types import Array
+from nembed._backends.interface import Backend, Field
+from nembed._utils.types import Array
 from nembed.nbody._method import gaussian_reach
 
 # Measured on fitted maps: Barnes-Hut's relative error is near this times theta squared.

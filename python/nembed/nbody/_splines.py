@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from nembed._types import Doubles
+from nembed._utils.types import Doubles
 
 ORDERS = (4, 6, 8, 12)
 # Frequencies 2πk/h apart look alike on nodes h apart. These k hold all but a trace of the error.

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from nembed._threads import using_threads
-from nembed._types import Array, Doubles
-from nembed._validation import (
+from nembed._backends.threads import using_threads
+from nembed._utils.types import Array, Doubles
+from nembed._utils.validation import (
     as_numbers,
     real_number,
     require_finite,

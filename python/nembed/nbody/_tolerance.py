@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from nembed._backend import CPU
-from nembed._types import Array, Doubles
+from nembed._backends.cpu import CPU
+from nembed._utils.types import Array, Doubles
 from nembed.nbody._choice import LEAST_ERROR, cheapest
 from nembed.nbody._method import Method, gaussian_reach
 

@@ -1,0 +1,1 @@
+"""From data to a weighted neighbour graph, also for new rows."""

@@ -1,0 +1,187 @@
+"""The weighted neighbour graph that a map is fitted to."""
+
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from nembed._affinities import memory
+from nembed._affinities.neighbors import given
+from nembed._affinities.neighbors.found import NEIGHBORS_FOR_SPACING, Neighbors
+from nembed._affinities.neighbors.search import Metric, Training, build_search
+from nembed._affinities.source import Source
+from nembed._affinities.weighting import Weighting
+from nembed._backends.cpu import CPU
+from nembed._backends.devices import backend_for, data_for
+from nembed._backends.interface import Backend
+from nembed._backends.threads import using_threads
+from nembed._utils import progress
+from nembed._utils.types import Seed, on_host
+from nembed._utils.validation import as_data, generator_for, require_finite, require_not_negative
+
+
+class Affinities:
+    """Symmetric attractive weights between neighbouring points.
+
+    Build one with `from_data`, `from_neighbors` or `from_graph`, and pass it to any estimator's
+    ``fit`` in place of ``X``: one graph then serves many fits.
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).normal(size=(200, 5))
+    >>> round(float(Affinities.from_data(X, perplexity=20).matrix.sum()))
+    200
+    """
+
+    _matrix: sparse.csr_array
+    _source: Source
+
+    def __init__(self) -> None:
+        raise TypeError("Use Affinities.from_data, from_neighbors or from_graph.")
+
+    @classmethod
+    def _of(cls, matrix: sparse.csr_array, source: Source) -> "Affinities":
+        affinities = cls.__new__(cls)
+        affinities._matrix, affinities._source = matrix, source
+        return affinities
+
+    @property
+    def matrix(self) -> sparse.csr_array:
+        """The weights w, of shape (n_points, n_points), in the order of the data's rows."""
+        return self._matrix
+
+    @cached_property
+    def _total_weight(self) -> float:
+        return CPU.total_weight(self._matrix)
+
+    def __repr__(self) -> str:
+        return f"<Affinities of {self._matrix.shape[0]} points with {self._matrix.nnz} weights>"
+
+    @classmethod
+    def from_data(
+        cls,
+        X: Any,
+        *,
+        perplexity: float | None = None,
+        n_neighbors: int | None = None,
+        bandwidth: float | None = None,
+        metric: Metric = "euclidean",
+        device: str = "auto",
+        n_jobs: int | None = None,
+        random_state: Seed = None,
+        verbose: int = 0,
+    ) -> "Affinities":
+        """Finds each row's nearest neighbours, weighs them, and averages the two directions.
+
+        Parameters
+        ----------
+        X : array or sparse matrix of shape (n_points, n_features)
+            With ``metric="precomputed"``, distances of shape (n_points, n_points).
+        perplexity : float, default 10, or two thirds of `n_neighbors`
+            Each row gets Gaussian weights that sum to 1 and have this perplexity.
+        n_neighbors : int, default 1.5 × `perplexity`
+        bandwidth : float, optional
+            σ of the weights exp(−d² / 2σ²), in place of a perplexity.
+        metric : str or callable, default "euclidean"
+            "euclidean", "cosine" and "correlation" are fast. Others go through scikit-learn's
+            exact search.
+        device : "auto", "cpu" or "cuda"
+        n_jobs : int, optional
+            Threads; by default all allowed cores.
+        random_state : int, optional
+        verbose : int, default 0
+            1 shows a progress bar.
+        """
+        backend = backend_for(device)
+        X = data_for(backend, X, "X")
+        weighting = Weighting.fitted_to(X.shape[0] - 1, perplexity, n_neighbors, bandwidth)
+        memory.require_room(backend, X, weighting.n_neighbors, 0)
+        with using_threads(n_jobs), progress.shown(bool(verbose)):
+            return cls._searched(backend, X, weighting, metric, None, generator_for(random_state))
+
+    @classmethod
+    def _searched(
+        cls,
+        backend: Backend,
+        X: Any,
+        weighting: Weighting,
+        metric: Metric,
+        metric_params: dict[str, Any] | None,
+        rng: np.random.Generator,
+    ) -> "Affinities":
+        k = weighting.n_neighbors
+        if metric == "precomputed":
+            X = on_host(X)
+            require_finite(X, "X")
+            _require_square(X, "With metric='precomputed', X")
+            require_not_negative(X, "X")
+            neighbors, source = given.from_distances(X, k, of_itself=True), Source(weighting)
+        else:
+            with progress.part(None, 0, 0.9):
+                search, neighbors, scores = build_search(
+                    backend, Training.of(X, metric, metric_params), k, rng
+                )
+            source = Source(weighting, search, scores)
+        with progress.part("weighing", 0.9, 1):
+            return cls._weighed(backend, neighbors, source)
+
+    @classmethod
+    def from_neighbors(
+        cls,
+        indices: Any,
+        distances: Any,
+        *,
+        perplexity: float | None = None,
+        n_neighbors: int | None = None,
+        bandwidth: float | None = None,
+        n_jobs: int | None = None,
+    ) -> "Affinities":
+        """Weighs neighbours that another library found, with the keywords of `from_data`.
+
+        `indices` and `distances` have the shape (n_points, k), and the distances are not squared.
+        A row may hold itself, padding (index −1 or an infinite distance) and more than is needed.
+        """
+        every = given.from_lists(indices, distances)
+        weighting = Weighting.fitted_to(every.ids.shape[1], perplexity, n_neighbors, bandwidth)
+        with using_threads(n_jobs):
+            neighbors = Neighbors.nearest(every.ids, every.distances, weighting.n_neighbors)
+            return cls._weighed(CPU, neighbors, Source(weighting))
+
+    @classmethod
+    def from_graph(cls, W: Any) -> "Affinities":
+        """Takes (W + Wᵀ) / 2 without its diagonal, from dense or sparse weights."""
+        W = as_data(W, "W")
+        _require_square(W, "W")
+        require_finite(W, "W")
+        require_not_negative(W, "W")
+        halves = sparse.csr_array(W.astype(np.float64)) / 2
+        upper = sparse.triu(halves + halves.T, 1, format="csr")
+        if upper.nnz and not 1e-12 < upper.max() < 1e12:
+            raise ValueError(
+                f"W's largest weight is {upper.max():g}. Rescale it to between 1e-12 and 1e12."
+            )
+        matrix = sparse.csr_array(upper + upper.T, dtype=np.float32)
+        matrix.eliminate_zeros()
+        return cls._of(matrix, Source())
+
+    @classmethod
+    def _weighed(cls, backend: Backend, neighbors: Neighbors, source: Source) -> "Affinities":
+        assert source.weighting is not None
+        weights = source.weighting(backend, neighbors.distances)
+        found = neighbors.distances[neighbors.ids >= 0] if source.weighting.bandwidth else ()
+        if backend.count(int(weights.max(initial=0) >= 1e-12)) == 0 and len(found):
+            raise ValueError(
+                f"bandwidth={source.weighting.bandwidth:g} leaves no weight: the median distance "
+                f"between neighbours is {np.median(found):.3g}."
+            )
+        spacings = backend.gather(neighbors.mean_distance(NEIGHBORS_FOR_SPACING))
+        return cls._of(
+            backend.symmetrized(neighbors.ids, weights), replace(source, spacings=spacings)
+        )
+
+
+def _require_square(matrix: Any, name: str) -> None:
+    if matrix.shape[0] != matrix.shape[1]:
+        raise ValueError(f"{name} must be square, but its shape is {matrix.shape}.")

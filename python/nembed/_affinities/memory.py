@@ -1,0 +1,63 @@
+"""Estimates a fit's memory before it starts. docs/limits.md explains the formula."""
+
+import resource
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import psutil
+from scipy import sparse
+
+from nembed._backends.interface import Backend
+from nembed._utils.types import is_on_gpu
+
+_MOST_ROWS = 2**31 - 2**16 - 1
+# Asking the system costs more than such a fit could go wrong.
+_NEVER_TOO_MUCH = 50e6
+
+
+def needed_bytes(rows: int, features: int, k: int, dimension: int) -> int:
+    """At the peak, beside the data itself."""
+    search = 200 + 5 * min(features, 128) + features // 4 + 16 * k
+    layout = 150 + 42 * k + 100 * dimension
+    return rows * max(search + 30 * k, layout)
+
+
+def require_room(backend: Backend, data: Any, k: int, dimension: int) -> None:
+    """`data` is this process's rows, dense or sparse, or its rows of a graph."""
+    rows, features = data.shape
+    if sparse.issparse(data):
+        given, copy, features = 0, 24 * data.nnz, 0
+    else:
+        given = data.nbytes
+        copy = 0 if data.flags.c_contiguous and data.dtype.isnative else given
+    needed = needed_bytes(rows, features, k, dimension)
+    if needed + copy > _NEVER_TOO_MUCH:
+        _require(needed + copy, available_bytes(), "memory", data)
+    if (free := backend.free_bytes()) is not None:
+        _require(needed + (copy if is_on_gpu(data) else given), free, "the GPU's memory", data)
+    if backend.count(rows) > _MOST_ROWS:
+        raise ValueError(f"A fit takes at most {_MOST_ROWS:,} rows.")
+
+
+def _require(needed: int, available: int, where: str, data: Any) -> None:
+    if needed > available:
+        raise MemoryError(
+            f"Fitting {data.shape[0]:,} × {data.shape[1]:,} needs about {needed / 1e9:,.2f} GB of "
+            f"{where}, but {available / 1e9:,.2f} GB are free. Fit a sample and transform the "
+            "rest, use fewer neighbours, or spread the rows over machines with nembed.distributed."
+        )
+
+
+def available_bytes() -> int:
+    """The least that the machine, the container and the process's own limit leave."""
+    room = [psutil.virtual_memory().available + psutil.swap_memory().free]
+    used = psutil.Process().memory_info()
+    limit = resource.getrlimit(resource.RLIMIT_AS)[0]
+    if limit != resource.RLIM_INFINITY:
+        room.append(limit - used.vms)
+    for name in ("memory.max", "memory/memory.limit_in_bytes"):
+        with suppress(OSError, ValueError):
+            # Mapped files are shared pages, which the system can drop.
+            room.append(int(Path("/sys/fs/cgroup", name).read_text()) - used.rss + used.shared)
+    return max(0, int(min(room)))

@@ -1,0 +1,71 @@
+"""Finds, on a sample of the data, the least effort that keeps the recall of a search."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from nembed._affinities.neighbors.ivf_index import Effort, Index, Queries
+from nembed._affinities.neighbors.rows import own_sample
+
+# The neighbours that are missed are the farthest, which weigh least, so more recall barely moves a
+# map's quality. The more rows there are, the fewer of their neighbours any map can keep.
+_RECALL = 0.95
+_RECALL_BY_SIZE = ([100_000, 1_000_000], [_RECALL, 0.78])
+
+_SAMPLE_SIZE = 256
+# A search of every list for this many times k candidates stands in for the truth.
+_THOROUGH = 12
+# Scanned coordinates for each query. Data without structure would need every pair compared.
+_MOST_WORK = 30e6
+# Measuring one feature of a candidate waits for memory; scanning one coordinate does not.
+_MEASURING_COST = 20
+
+
+@dataclass(frozen=True)
+class Calibration:
+    effort: Effort
+    recall: float
+    # The index holds enough of each row to bring its neighbours among the candidates.
+    index_suffices: bool
+
+
+def calibrate(index: Index, points: Queries, k: int, rng: np.random.Generator) -> Calibration:
+    comm = index.backend.comm
+    lists, findable = len(index.centres), int(index.populations.sum())
+    if findable <= k + 1:
+        return Calibration(Effort(lists, k + 1), 1.0, True)
+    chosen = own_sample(comm, index.findable, _SAMPLE_SIZE, rng)
+    most = min(findable, _THOROUGH * (k + 1))
+    probes = index.centres.nearest(points.coordinates, lists, chosen)
+    candidates = index.candidates(points, chosen, probes, most)
+    truth = index.measure(points, chosen, candidates, k)[0]
+
+    # How many candidates, and how many probes, each true neighbour needs before it is found.
+    homes = comm.allgather(np.ascontiguousarray(points.nearby[:, 0]))
+    offsets = np.arange(len(chosen))[:, None] * (len(homes) + 1)
+    order = np.argsort(candidates + offsets, axis=None)
+    candidate_rank = (
+        order[np.searchsorted((candidates + offsets).ravel(), truth + offsets, sorter=order)] % most
+    )
+    list_rank = np.empty_like(probes)
+    np.put_along_axis(list_rank, probes, np.arange(lists, dtype=np.int32), axis=1)
+    probe_rank = np.take_along_axis(list_rank, homes[truth], axis=1).astype(np.int64)
+    found = np.bincount(
+        comm.allgather(probe_rank * most + candidate_rank).ravel(), None, lists * most
+    )
+    recall = found.reshape(lists, most).cumsum(axis=0).cumsum(axis=1) / found.sum()
+    index_suffices = bool(recall[-1, most // 2] >= _RECALL) or most == findable
+
+    populations = comm.allreduce(index.populations[probes].sum(axis=0)) / comm.allreduce(
+        len(chosen)
+    )
+    scanned = populations.cumsum() * points.coordinates.shape[1]
+    affordable = max(1, int(np.searchsorted(scanned, _MOST_WORK)))
+    recall = recall[:affordable]
+    cost = scanned[:affordable, None] + _MEASURING_COST * points.rows.shape[1] * np.arange(most)
+    aim = float(np.interp(len(homes), *_RECALL_BY_SIZE))
+    cost[recall < min(aim, 0.97 * recall[-1, -1])] = np.inf
+    cost[:, :k] = np.inf
+    probe, candidate = np.unravel_index(np.argmin(cost), cost.shape)
+    effort = Effort(int(probe) + 1, int(candidate) + 1)
+    return Calibration(effort, float(recall[probe, candidate]), index_suffices)

@@ -1,0 +1,98 @@
+"""What every neighbour search provides, and the choice among them.
+
+A new search is a class with the methods of `Search`, decorated with ``@SEARCHES.add(name)``.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple, Protocol, TypeAlias
+
+import numpy as np
+
+from nembed._affinities.neighbors.found import Neighbors
+from nembed._backends.interface import Backend
+from nembed._utils.archive import Archive
+from nembed._utils.registry import Registry
+from nembed._utils.types import Array, Floats, Ids
+
+Metric: TypeAlias = str | Callable[..., float]
+
+SEARCHES = Registry("the search")
+_SYNONYMS = {"l2": "euclidean"}
+
+
+@dataclass(frozen=True)
+class Training:
+    """What a search is built on. Model files store these, so a search does not pack them."""
+
+    rows: Any
+    metric: Metric
+    metric_params: dict[str, Any] | None
+
+    @classmethod
+    def of(cls, rows: Any, metric: Metric, metric_params: dict[str, Any] | None) -> "Training":
+        name = _SYNONYMS.get(metric, metric) if isinstance(metric, str) else metric
+        return cls(rows, metric if metric_params else name, metric_params)
+
+
+class Built(NamedTuple):
+    search: "Search"
+    neighbors: Neighbors  # each training row's nearest other rows
+    scores: Floats | None = None  # along the leading principal axes, if the search made them
+
+
+class Search(Protocol):
+    """A frozen dataclass with the field `rows`."""
+
+    # Of the searches that accept the data, the one of highest priority is tried first.
+    priority: ClassVar[int]
+    # Whether `build` works where each MPI rank holds some of the rows.
+    is_distributed: ClassVar[bool]
+
+    @property
+    def rows(self) -> Any: ...
+
+    @property
+    def metric(self) -> Metric: ...
+
+    @property
+    def metric_params(self) -> dict[str, Any] | None: ...
+
+    @property
+    def originals(self) -> Ids | None:
+        """The first row equal to each, if the search finds only those."""
+
+    @classmethod
+    def accepts(cls, training: Training) -> bool: ...
+
+    @classmethod
+    def build(
+        cls, backend: Backend, training: Training, k: int, rng: np.random.Generator
+    ) -> Built | None:
+        """None leaves the data to the next search."""
+
+    def query(self, backend: Backend, X: Any, k: int) -> Neighbors:
+        """The k nearest training rows to each row of X."""
+
+    def data(self, ids: Array) -> Any:
+        """Training rows, in the form that `inverse_transform` mixes."""
+
+    def pack(self, arrays: dict[str, Array]) -> dict[str, Any]:
+        """Returns JSON for a model file's header, and adds its arrays to `arrays`."""
+
+    @classmethod
+    def unpack(
+        cls, packed: dict[str, Any], archive: Archive, training: Training, size: int
+    ) -> "Search":
+        """Checks what it reads, since a file may be damaged. `size` counts all ranks' rows."""
+
+
+def searches_for(training: Training) -> list[type[Search]]:
+    """In the order in which they are tried."""
+    kinds = [kind for kind in SEARCHES.classes.values() if kind.accepts(training)]
+    return sorted(kinds, key=lambda kind: -kind.priority)
+
+
+def build_search(backend: Backend, training: Training, k: int, rng: np.random.Generator) -> Built:
+    attempts = (kind.build(backend, training, k, rng) for kind in searches_for(training))
+    return next(built for built in attempts if built is not None)

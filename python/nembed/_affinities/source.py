@@ -1,0 +1,52 @@
+"""What a graph came from, kept so that new rows can be tied to it."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from nembed._affinities.neighbors import given
+from nembed._affinities.neighbors.found import Neighbors
+from nembed._affinities.neighbors.search import Search
+from nembed._affinities.weighting import Weighting
+from nembed._backends.interface import Backend
+from nembed._utils.types import Doubles, Floats, Ids, on_host
+
+
+@dataclass(frozen=True)
+class Source:
+    """Each part is None if the graph came without it."""
+
+    weighting: Weighting | None = None
+    search: Search | None = None
+    scores: Floats | None = None  # along the leading principal axes
+    spacings: Doubles | None = None  # each row's mean distance to its nearest few
+
+    @property
+    def originals(self) -> Ids | None:
+        return None if self.search is None else self.search.originals
+
+    def neighbors_of(self, backend: Backend, X: Any, k: int, first_row: int) -> Neighbors:
+        """X holds checked rows, or distances to the training rows if there is no search."""
+        if self.search is not None:
+            return self.search.query(backend, X, k)
+        neighbors = given.from_distances(on_host(X), min(k, X.shape[1]), of_itself=False)
+        if len(lonely := np.flatnonzero(neighbors.ids[:, 0] < 0)):
+            raise ValueError(
+                f"Row {first_row + lonely[0]} of X holds no distance to a training row."
+            )
+        return neighbors
+
+    def require_weighting(self, action: str) -> Weighting:
+        if self.weighting is None:
+            raise ValueError(
+                f"{action} needs distances, but this model was fitted to Affinities.from_graph."
+            )
+        return self.weighting
+
+    def require_data(self, action: str) -> Search:
+        if self.search is None:
+            raise ValueError(
+                f"{action} needs the training data, but this model was fitted without it."
+            )
+        return self.search

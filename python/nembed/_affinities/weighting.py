@@ -1,0 +1,85 @@
+"""Turns distances to neighbours into attractive weights."""
+
+import math
+import warnings
+from dataclasses import dataclass
+
+import numpy as np
+
+from nembed._backends.interface import Backend
+from nembed._utils.types import Doubles, Floats
+from nembed._utils.validation import real_number, whole_number
+
+# More neighbours cost time in every stage and keep no more of the nearest ten.
+_PERPLEXITY = 10.0
+_NEIGHBORS_PER_PERPLEXITY = 1.5
+
+
+@dataclass(frozen=True)
+class Weighting:
+    n_neighbors: int
+    perplexity: float | None
+    bandwidth: float | None
+    # Whether a fixed bandwidth's weights too are scaled to sum to 1 in each row.
+    conditional: bool = False
+
+    @classmethod
+    def fitted_to(
+        cls,
+        available: int,
+        perplexity: float | None,
+        n_neighbors: int | None,
+        bandwidth: float | None,
+        usual: tuple[float, float] = (_PERPLEXITY, _NEIGHBORS_PER_PERPLEXITY),
+    ) -> "Weighting":
+        """Fills in what is None and cuts both counts to the `available` neighbours.
+
+        `usual` is the default perplexity, and the number of neighbours for each unit of it.
+        """
+        usual_perplexity, ratio = usual
+        if perplexity is not None:
+            perplexity = max(1, real_number(perplexity, "perplexity", above=True))
+            if bandwidth is not None:
+                raise ValueError("Give perplexity or bandwidth, not both: each sets the widths.")
+        k = math.ceil(ratio * (perplexity or usual_perplexity))
+        if n_neighbors is not None:
+            k = whole_number(n_neighbors, "n_neighbors", 1)
+            _warn_if_cut("n_neighbors", k, available, "available")
+        k = max(1, min(k, available))
+        if bandwidth is not None:
+            return cls(k, None, real_number(bandwidth, "bandwidth", above=True))
+        if perplexity is None:
+            return cls(k, max(1, k / ratio), None)
+        _warn_if_cut("perplexity", perplexity, k, "in use")
+        return cls(k, min(perplexity, k), None)
+
+    def __call__(self, backend: Backend, distances: Doubles) -> Floats:
+        if self.perplexity is not None:
+            return backend.entropic_weights(distances, self.perplexity)
+        assert self.bandwidth is not None
+        if self.conditional:
+            return self._relative(distances)
+        with np.errstate(over="ignore", under="ignore"):
+            return np.exp(-0.5 * (distances / self.bandwidth) ** 2).astype(np.float32)
+
+    def at_least(self, backend: Backend, total: float, distances: Doubles) -> Floats:
+        """Weights for new rows. One beyond a fixed bandwidth is still tied to its nearest."""
+        weights = self(backend, distances)
+        faint = weights.sum(axis=1) < total
+        if self.bandwidth is not None and faint.any():
+            weights[faint] = total * self._relative(distances[faint])
+        return weights
+
+    def _relative(self, distances: Doubles) -> Floats:
+        least = distances.min(axis=1, keepdims=True)
+        with np.errstate(all="ignore"):
+            excess = (distances - least) / self.bandwidth * ((distances + least) / self.bandwidth)
+            weights = np.exp(-0.5 * np.where(distances == least, 0, excess)) * (distances < np.inf)
+        relative: Floats = np.nan_to_num(weights, copy=False).astype(np.float32)
+        relative /= np.maximum(relative.sum(axis=1, keepdims=True), 1)
+        return relative
+
+
+def _warn_if_cut(name: str, value: float, most: int, which: str) -> None:
+    if value > most:
+        warnings.warn(f"{name}={value:g} is cut to the {most} neighbours {which}.", stacklevel=4)

@@ -1,0 +1,111 @@
+"""The fields on dense lattices: the grid, the Fast Gauss Transform, and the ends of an FFT."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from nembed._backends.cuda.bases import Basis
+from nembed._backends.cuda.kernels import Kernels, cupy
+from nembed._backends.cuda.pairwise import DeviceField, TreeField
+from nembed._backends.cuda.vectors import bounds
+from nembed._backends.interface import Field
+from nembed._utils.types import Doubles
+
+# Beyond this many entries, and this many for each point, a lattice is mostly empty space.
+_MOST_ENTRIES = 1 << 24
+_MOST_ENTRIES_PER_POINT = 128
+_SAMPLE_SIZE = 1024
+
+
+class Lattice:
+    def __init__(self, basis: Basis, first_cell: Doubles, shape: Sequence[int], dtype: Any) -> None:
+        """`shape` has the points' first axis last."""
+        self.shape, self.dtype = tuple(map(int, shape)), np.dtype(dtype)
+        like = np.empty((0, len(shape)), dtype)
+        self.kernels = Kernels.for_points("lattice", like, WIDTH=basis.width, STEP=basis.step)
+        packed: list[Any] = [
+            [1 / basis.spacing, basis.centre],
+            first_cell,
+            shape[::-1],
+            basis.polynomials.ravel(),
+        ]
+        self.frame = cupy().asarray(np.concatenate(packed, dtype=np.float64))
+
+    def spread(self, points: Any, weights: Any) -> Any:
+        cp = cupy()
+        mass = len(points) if weights is None else float(cp.abs(weights).sum(dtype=np.float64))
+        scale = 2.0**61 / (mass or 1)
+        units = cp.zeros(self.shape, np.int64)
+        self.kernels.run(
+            "spread", len(points), points, weights, len(points), self.frame, scale, units
+        )
+        return (units * (1 / scale)).astype(self.dtype, copy=False)
+
+    def convolved(self, nodes: Any, taps: Doubles) -> Any:
+        matrices, stride = cupy().asarray(np.ascontiguousarray(taps, self.dtype)), 1
+        for length in self.shape[::-1]:
+            given, nodes = nodes, cupy().empty(self.shape, self.dtype)
+            size, radius = nodes.size, len(taps) // 2
+            self.kernels.run("convolve", size, given, size, stride, length, matrices, radius, nodes)
+            stride *= length
+        return nodes
+
+
+@dataclass(frozen=True)
+class LatticeField(DeviceField):
+    lattice: Lattice
+    nodes: Any
+    value_outside: float
+    sources: Any = None
+
+    def _run(self, threads: int, *last_arguments: Any) -> None:
+        arguments = self.nodes, self.lattice.frame, self.value_outside
+        self.lattice.kernels.run("gather", threads, *arguments, *last_arguments)
+
+
+@dataclass(frozen=True)
+class _TwoFields:
+    core: LatticeField
+    rest: TreeField
+
+    def evaluate(self, targets: Any = None) -> tuple[Any, Any]:
+        at = self.core.sources if targets is None else targets
+        (values, forces), (more_values, more_forces) = (
+            self.core.evaluate(at),
+            self.rest.evaluate(at),
+        )
+        return values + more_values, forces + more_forces
+
+
+def gauss_transform(points: Any, weights: Any, basis: Basis, taps: Doubles) -> Field:
+    """Sources too far out for the lattice are summed pair by pair, so that they cost no memory."""
+    cp, (size, dimension) = cupy(), points.shape
+    margin = len(taps) // 2 + basis.width // basis.step
+    most = max(_MOST_ENTRIES, _MOST_ENTRIES_PER_POINT * size)
+    low, high = bounds(points) if size else np.zeros((2, dimension))
+    rest = None
+    if np.prod(((high - low) / basis.spacing + 2 * margin) * basis.step) > most:
+        cells = max(most ** (1 / dimension) / basis.step - 2 * margin, 2)
+        some = cp.sort(points[:: max(1, size // _SAMPLE_SIZE)], axis=0)
+        first, middle, last = cp.take(
+            some, cp.asarray(len(some) * np.array([1, 50, 99]) // 100), axis=0
+        ).get()
+        half = np.minimum(last - first + 1, cells * basis.spacing / 2)
+        low, high = np.maximum(low, middle - half), np.minimum(high, middle + half)
+        is_far = ((points < cp.asarray(low)) | (points > cp.asarray(high))).any(axis=1)
+        weights = cp.ones(size, points.dtype) if weights is None else weights
+        reach = max(len(taps) // 2 * basis.spacing, 4)
+        rest = TreeField(points[is_far], weights[is_far], 0, reach, "gaussian")
+        weights = weights * ~is_far
+    first_cell = np.floor(low / basis.spacing) - margin
+    lengths = (np.floor(high / basis.spacing) + 2 * margin - first_cell) * basis.step
+    lattice = Lattice(
+        basis, first_cell, [math.ceil(length) for length in lengths[::-1]], points.dtype
+    )
+    core = LatticeField(
+        lattice, lattice.convolved(lattice.spread(points, weights), taps), 0.0, points
+    )
+    return core if rest is None else _TwoFields(core, rest)

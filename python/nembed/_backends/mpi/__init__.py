@@ -1,0 +1,1 @@
+"""The backend whose arrays are spread over MPI's ranks."""

@@ -1,0 +1,52 @@
+"""Sparse matrices of which each rank holds a run of rows."""
+
+import numpy as np
+from scipy import sparse
+
+from nembed._backends.mpi.communicator import Arrays, MpiCommunicator
+from nembed._utils.sparse import csr_matrix
+from nembed._utils.types import Array, Floats, Ids
+
+
+def symmetrized(comm: MpiCommunicator, neighbors: Ids, weights: Floats) -> sparse.csr_array:
+    edges = comm.edges(len(neighbors))
+    counts = (weights > 0) & (neighbors >= 0)
+    counts &= neighbors != np.arange(*edges[comm.rank : comm.rank + 2])[:, None]
+    own = _matrix((counts.sum(axis=1), neighbors[counts], weights[counts] / 2), edges[-1])
+    incoming = own.T.tocsr()
+    parts = dict(comm.dealt(lambda rank: _arrays(incoming[edges[rank] : edges[rank + 1]])))
+    blocks = [_matrix(parts[rank], width) for rank, width in enumerate(np.diff(edges)) if width]
+    # Transposing twice sorts the columns.
+    return sparse.csr_array(incoming.T.tocsr() + sparse.hstack(blocks, format="csr"))
+
+
+def fetched(
+    comm: MpiCommunicator, matrix: sparse.csr_array, wanted: Ids
+) -> tuple[sparse.csr_array, Ids]:
+    """A matrix of the `wanted` rows, and where each is in it. One rank may want each row."""
+    edges = comm.edges(matrix.shape[0])
+    places: list[Array] = []
+
+    def question_for(rank: int) -> Arrays:
+        places.append(np.flatnonzero((wanted >= edges[rank]) & (wanted < edges[rank + 1])))
+        return [wanted[places[-1]] - edges[rank]]
+
+    parts = [part for _, part in comm.asked(question_for, lambda rows: _arrays(matrix[rows]))]
+    positions = np.empty_like(wanted)
+    positions[np.concatenate(places)] = np.arange(len(wanted), dtype=np.int32)
+    arrays = [np.concatenate(pieces) for pieces in zip(*parts, strict=True)]
+    return _matrix(arrays, matrix.shape[1]), positions
+
+
+def whole(comm: MpiCommunicator, matrix: sparse.csr_array) -> sparse.csr_array:
+    return _matrix([comm.allgather(array) for array in _arrays(matrix)], matrix.shape[1])
+
+
+def _arrays(matrix: sparse.csr_array) -> Arrays:
+    lengths = np.diff(matrix.indptr).astype(np.int32, copy=False)
+    return lengths, matrix.indices.astype(np.int32, copy=False), matrix.data
+
+
+def _matrix(arrays: Arrays, width: int) -> sparse.csr_array:
+    lengths, columns, values = arrays
+    return csr_matrix(np.append(0, lengths.cumsum(dtype=np.int64)), columns, values, int(width))

@@ -1,0 +1,1 @@
+"""Users' tables, model files and checkpoints."""

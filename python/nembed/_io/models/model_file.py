@@ -1,0 +1,97 @@
+"""A fitted model in a file."""
+
+from dataclasses import dataclass, fields
+from typing import Any
+
+import numpy as np
+
+from nembed._affinities.affinities import Affinities
+from nembed._io.models.sources import pack_source, unpack_source
+from nembed._layout.history import RECORD_TYPE
+from nembed._objectives.objective import OBJECTIVES, Objective
+from nembed._objectives.point_data import PointData
+from nembed._utils.archive import Archive, write_archive
+from nembed._utils.files import PathLike
+from nembed._utils.packing import pack_sparse, pack_value, unpack_sparse, unpack_value
+from nembed._utils.types import Array, Floats
+from nembed._utils.validation import real_number, require_not_negative
+from nembed._utils.version import __version__
+
+_SCALARS = {
+    "objective_": float,
+    "repulsion_": float,
+    "kl_divergence_": float,
+    "n_iter_": int,
+    "stop_reason_": str,
+}
+_FARTHEST = 1e8
+
+
+@dataclass(frozen=True)
+class Fit:
+    embedding: Floats
+    affinities: Affinities
+    objective: Objective
+    attributes: dict[str, Any]  # the other fitted attributes, by name
+
+
+def write_model(path: PathLike, estimator: str, keywords: dict[str, Any], fit: Fit) -> None:
+    arrays: dict[str, Array] = {"embedding": fit.embedding}
+    pack_sparse(fit.affinities.matrix, "weights", arrays)
+    if "history_" in fit.attributes:
+        arrays["history"] = fit.attributes["history_"]
+    names = fit.attributes.get("feature_names_in_")
+    objective: Any = fit.objective
+    header = {
+        "written_by": __version__,
+        "estimator": estimator,
+        "keywords": {name: pack_value(value, name, arrays) for name, value in keywords.items()},
+        "objective": OBJECTIVES.name_of(objective),
+        "objective_parameters": {
+            field.name: pack_value(
+                getattr(objective, field.name), f"objective.{field.name}", arrays
+            )
+            for field in fields(objective)
+        },
+        "attributes": {
+            name: kind(fit.attributes[name])
+            for name, kind in _SCALARS.items()
+            if name in fit.attributes
+        },
+        "feature_names": None if names is None else list(names),
+        "source": pack_source(fit.affinities._source, arrays),
+    }
+    write_archive(path, header, arrays)
+
+
+def read_model(archive: Archive) -> tuple[dict[str, Any], Fit]:
+    """The estimator's keywords and its fit."""
+    header = archive.header
+    embedding = archive.array("embedding", np.float32, (None, None))
+    if embedding.size == 0 or np.abs(embedding).max() > _FARTHEST:
+        raise ValueError("the map is empty or out of range")
+    size = len(embedding)
+    matrix = unpack_sparse(archive, "weights", size, size, np.float32)
+    require_not_negative(matrix, "weights")
+    affinities = Affinities._of(matrix, unpack_source(header["source"], archive, size))
+
+    parameters = {
+        name: unpack_value(value, archive) for name, value in header["objective_parameters"].items()
+    }
+    for name, value in parameters.items():
+        if isinstance(value, PointData):
+            if len(value.values) != size:
+                raise ValueError(f"{name} does not have a row for each point")
+        elif value is not None or name == "repulsion":
+            real_number(value, name, 1 if name == "halo" else 0, most=1e30)
+    objective = OBJECTIVES.named(header["objective"])(**parameters)
+
+    attributes = {name: _SCALARS[name](value) for name, value in header["attributes"].items()}
+    if "n_iter_" in attributes:
+        attributes["history_"] = archive.array("history", RECORD_TYPE, (attributes["n_iter_"],))
+    if header["feature_names"] is not None:
+        attributes["feature_names_in_"] = np.array(
+            [str(name) for name in header["feature_names"]], object
+        )
+    keywords = {name: unpack_value(value, archive) for name, value in header["keywords"].items()}
+    return keywords, Fit(embedding, affinities, objective, attributes)

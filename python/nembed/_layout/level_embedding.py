@@ -1,0 +1,108 @@
+"""The embedding of one level of the hierarchy of graphs, and its passage to the next finer one."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+import numpy as np
+
+from nembed._backends.graph import Graph
+from nembed._backends.interface import LOGARITHMIC, QUADRATIC, Backend
+from nembed._layout.levels import Level, group_means
+from nembed._layout.settings import Settings
+from nembed._objectives.point_data import LevelData
+from nembed._utils.types import Array, Floats, Ids, on_host
+
+# The floor on a point's stiffness, as a share of the mean row's weight. With much less, loosely
+# tied points jump about; with more, all points move slowly.
+_LEAST_STIFFNESS = 0.1
+# When a group splits, its members start about this far apart.
+_SCATTER = 0.1
+# Then each moves a share of the way to where its attraction alone would hold it. One step under
+# the quadratic attraction frees the points that their group had dragged into the wrong cluster;
+# more would mix the clusters' rims. Steps under the logarithmic one then draw them out of the gaps.
+_SMOOTHING = [(QUADRATIC, 0.5)] + [(LOGARITHMIC, 0.8)] * 4
+# Smaller maps fit in the cache in any order.
+_LEAST_POINTS_TO_ORDER = 2000
+# Under MPI, each process lays out a level this small by itself, which beats exchanging it.
+_MOST_GROUPS_FOR_ONE = 6000
+
+
+class LevelEmbedding:
+    """`points` are those of the last of `levels`, in the order of `graph`, on the backend."""
+
+    def __init__(
+        self, levels: Sequence[Level], settings: Settings, order: Ids, points: Array
+    ) -> None:
+        backend, level = _backend_of(levels, settings), levels[-1]
+        self.backend = backend
+        self.levels = levels
+        self.points = points
+        is_sharded = backend is settings.backend
+        matrix = level.matrix if is_sharded else settings.backend.gather_matrix(level.matrix)
+        self.graph = Graph(backend, matrix, order)
+        self._settings = settings
+        masses = level.masses[order]
+        are_single_rows = masses.max() == 1
+        least = np.float32(_LEAST_STIFFNESS * settings.total_weight / settings.rows) * masses
+        pairs = settings.repulsive_weights
+        self.data = LevelData(
+            settings.rows,
+            settings.total_weight,
+            None if are_single_rows else backend.shard(masses),
+            None if are_single_rows else backend.shard(1 / masses),
+            backend.shard(least),
+            None if pairs is None else backend.to_device(pairs),
+            lambda values: backend.shard(np.take(group_means(levels, values), order, axis=0)),
+        )
+
+    @classmethod
+    def of(cls, levels: Sequence[Level], settings: Settings, points: Floats) -> "LevelEmbedding":
+        """From all the last level's points, on the host and in that level's own order."""
+        backend = _backend_of(levels, settings)
+        order = np.arange(len(points), dtype=np.int32)
+        if len(points) >= _LEAST_POINTS_TO_ORDER and settings.repulsive_weights is None:
+            order = backend.spatial_order(points)
+        return cls(levels, settings, order, backend.shard(np.take(points, order, axis=0)))
+
+    def refined(self, rng: np.random.Generator | None, smooth: bool = False) -> "LevelEmbedding":
+        """On the next finer level. Without `rng`, each group's members stay at its place."""
+        points = _expanded(self.levels[-1:], self.graph.order, self.backend.gather(self.points))
+        if rng is not None:
+            points += _SCATTER * rng.standard_normal(points.shape, np.float32)
+        finer = LevelEmbedding.of(self.levels[:-1], self._settings, points)
+        backend = finer.backend
+        for shape, share in _SMOOTHING if smooth else ():
+            _, gradient, stiffness = finer.graph.attraction.evaluate(finer.points, shape)
+            stiffness = backend.combine([1, 1e-4], [stiffness, finer.data.least_stiffness])
+            finer.points = backend.combine(
+                [1, -share], [finer.points, backend.divide_rows(gradient, stiffness)]
+            )
+        return finer
+
+    def jitter(self, rng: np.random.Generator) -> None:
+        noise = rng.random((self.graph.size, self.points.shape[1]), np.float32) - np.float32(0.5)
+        self.points = self.backend.combine([1, _SCATTER], [self.points, self.backend.shard(noise)])
+
+    def snapshot(self, may_be_read: bool = True) -> Callable[[], Floats]:
+        """A function that returns the present map, with a row for each row of the data.
+
+        Processes must gather their points now, since not all of them may call it later.
+        """
+        gathers = may_be_read and self.backend is not self.backend.local
+        points = self.backend.gather(self.points) if gathers else self.points
+        return partial(_expanded, self.levels, self.graph.order, points)
+
+
+def _backend_of(levels: Sequence[Level], settings: Settings) -> Backend:
+    is_small = len(levels) > 1 and levels[-1].size <= _MOST_GROUPS_FOR_ONE
+    return settings.backend.local if is_small else settings.backend
+
+
+def _expanded(levels: Sequence[Level], order: Ids, ordered: Array) -> Floats:
+    """Undoes the order, and gives each member of a group its group's place."""
+    places = np.empty_like(order)
+    places[order] = np.arange(len(order), dtype=order.dtype)
+    points: Floats = np.take(on_host(ordered), places, axis=0)
+    for level in reversed(levels):
+        points = level.expanded(points)
+    return points

@@ -1,1 +1,0 @@
-"""Nearest neighbours among the training rows, of those rows and of new ones."""

@@ -1,0 +1,37 @@
+"""Places new rows on a finished map.
+
+Each row is tied to its nearest training rows, as in the fit, and moves to a minimum of its own
+share of the objective while the map stays fixed.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from nembed._backends.interface import Backend
+from nembed._new_points.frozen import FrozenMap
+from nembed._utils.types import Floats
+
+# A new row counts as a training row if its distance to that one is below this share of its distance
+# to the next. It then gets the training row's fitted place.
+_SAME_ROW = 1e-4
+# A new row's weights sum to at least this share of the mean training row's, so that the repulsion
+# cannot push a distant row off the map.
+_LEAST_WEIGHT = 0.1
+
+
+def place_rows(backend: Backend, frozen: FrozenMap, X: Any) -> Floats:
+    weighting = frozen.source.require_weighting("transform")
+    least_weight = _LEAST_WEIGHT * frozen.total_weight / len(frozen.points)
+    places = np.empty((X.shape[0], frozen.points.shape[1]), np.float32)
+    for batch, found in frozen.neighbors_in_batches(backend, X, weighting.n_neighbors):
+        second = found.distances[:, min(1, found.ids.shape[1] - 1)]
+        is_new = found.distances[:, 0] > _SAME_ROW * np.where(second < np.inf, second, 0)
+        places[batch] = frozen.points[found.ids[:, 0]]
+        if is_new.any():
+            weights = weighting.at_least(backend, least_weight, found.distances[is_new])
+            points, repellers = frozen.on(backend)
+            places[batch][is_new] = backend.place(
+                points, found.ids[is_new], weights, frozen.objective.shape, repellers
+            )
+    return places

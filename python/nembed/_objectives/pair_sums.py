@@ -1,0 +1,43 @@
+"""The sums that objectives are made of, on one graph and by one method."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from nembed._backends.graph import Graph
+from nembed._backends.interface import AttractionShape, dot
+from nembed._objectives.point_data import LevelData
+from nembed._objectives.terms import Term, added_up
+from nembed._optimize.problem import Evaluation
+from nembed._utils.types import Array
+from nembed.nbody._method import Method
+
+
+@dataclass(frozen=True)
+class PairSums:
+    graph: Graph
+    level: LevelData
+    method: Method
+
+    def attraction(self, points: Array, shape: AttractionShape) -> Term:
+        """Σ w f(d²)."""
+        energy, gradient, stiffness = self.graph.attraction.evaluate(points, shape)
+        return Term(energy, ((1, gradient),), ((1, stiffness),))
+
+    def repulsion(self, points: Array, width: float = 1) -> Term:
+        """Σ w⁻ K(d² / width²) over all pairs, each point with itself included."""
+        backend, level = self.graph.backend, self.level
+        at = points if width == 1 else backend.combine([1 / width], [points])
+        if level.repulsive_weights is not None:
+            value, force = backend.pair_weighted_sums(at, level.repulsive_weights)
+        else:
+            value, force = self.method.field(backend, at, level.masses).evaluate()
+        if level.masses is None or level.inverse_masses is None:
+            return Term(backend.sum(value), ((-4 / width, force),))
+        force = backend.divide_rows(force, level.inverse_masses)
+        return Term(dot(backend, value, level.masses), ((-4 / width, force),))
+
+    def evaluate(self, energy: Callable[["PairSums", Array], Term], points: Array) -> Evaluation:
+        backend = self.graph.backend
+        term = energy(self, points)
+        stiffness = added_up(backend, (*term.stiffness, (1, self.level.least_stiffness)))
+        return Evaluation(points, term.value, added_up(backend, term.gradient), stiffness)

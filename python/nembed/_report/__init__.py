@@ -1,0 +1,1 @@
+"""What a person learns from a map: its scores and its pictures."""

@@ -1,0 +1,122 @@
+"""Whole fits through the CUDA backend's own Python, against the CPU's."""
+
+import subprocess
+import sys
+from itertools import pairwise
+
+import host_cupy
+import numpy as np
+import pytest
+import reference
+from estimators import ESTIMATORS
+from numpy.testing import assert_allclose, assert_array_equal
+
+import nembed
+from nembed._affinities.neighbors import ivf_search
+from nembed._estimators.recipe import Recipe
+from nembed._layout import levels
+
+
+@pytest.fixture(autouse=True)
+def always(gpu):
+    pass
+
+
+@pytest.mark.parametrize("estimator", ESTIMATORS)
+def test_a_fit_and_its_projection_agree_with_the_cpu(estimator, digits, tmp_path):
+    X, new = digits[0][:550] + np.random.default_rng(0).random((550, 64), "f4"), digits[0][550:590]
+    ours, theirs = (estimator(device=device, random_state=0).fit(X) for device in ("cuda", "cpu"))
+    assert abs(ours.affinities_.matrix - theirs.affinities_.matrix).max() < 1e-4
+    assert ours.objective_ == pytest.approx(theirs.objective_, rel=0.03)
+    recalls = [nembed.quality(X, model.embedding_)["recall"] for model in (ours, theirs)]
+    assert recalls[0] > recalls[1] - 0.03
+
+    ours.save(tmp_path / "model")
+    loaded, places = nembed.load(tmp_path / "model"), ours.transform(new)
+    assert loaded.device == "auto"
+    assert_allclose(places, loaded.transform(new), atol=0.01)
+    assert_array_equal(places[:1], ours.transform(new[:1]))
+    assert_allclose(ours.novelty(new), loaded.novelty(new), rtol=1e-4)
+
+
+@pytest.mark.parametrize(("method", "dimension"), [("fgt", 2), ("barnes_hut", 3), ("grid", 3)])
+def test_each_method(method, dimension, digits):
+    ours, theirs = (
+        nembed.ElasticEmbedding(
+            dimension, method=method, optimizer="lbfgs", max_iter=15, device=device, random_state=0
+        ).fit(digits[0][:300])
+        for device in ("cuda", "cpu")
+    )
+    assert ours.objective_ == pytest.approx(theirs.objective_, rel=0.02)
+
+
+def test_index_levels_and_copies_repeat_bit_for_bit(monkeypatch, rng):
+    monkeypatch.setattr(ivf_search, "_MOST_EXACT_WORK", 0)
+    monkeypatch.setattr(ivf_search, "_AXES", 16)
+    monkeypatch.setattr(levels, "MOST_COARSE_POINTS", 300)
+    monkeypatch.setattr(nembed.LogElasticEmbedding, "_recipe", Recipe(group_repulsion=0.1))
+    X = (reference.blobs(1200, 8)[0] @ rng.normal(size=(8, 40))).astype("f4")
+    X[:5] = X[5]
+    first, second = (nembed.embed(X, device="cuda", max_iter=60, random_state=0) for _ in range(2))
+    assert_array_equal(first, second)
+    assert_array_equal(first[:5], first[[5] * 5])
+    on_cpu = nembed.embed(X, max_iter=60, random_state=0)
+    assert nembed.quality(X, first)["recall"] > nembed.quality(X, on_cpu)["recall"] - 0.03
+
+
+class Foreign:
+    """Another library's array on the GPU, known only through DLPack."""
+
+    def __init__(self, array):
+        self.dtype, self.shape = array.dtype, array.shape
+        self.__dlpack__, self.__dlpack_device__ = array.__dlpack__, array.__dlpack_device__
+
+
+@pytest.mark.parametrize("wrap", [lambda array: array, Foreign])
+def test_data_on_the_gpu_is_not_copied(gpu, wrap, digits):
+    X = digits[0][:200]
+    on_gpu = gpu.to_device(X)
+    model = nembed.LogElasticEmbedding(device="cuda", max_iter=10, random_state=0).fit(wrap(on_gpu))
+    assert_array_equal(
+        model.embedding_, nembed.embed(X, device="cuda", max_iter=10, random_state=0)
+    )
+    assert_array_equal(model.transform(wrap(on_gpu[:9])), model.embedding_[:9])
+    assert model.inverse_transform(model.embedding_[:2]).shape == (2, 64)
+    on_gpu[7, 3] = np.nan
+    assert np.isnan(model.affinities_._source.search.rows.get()[7, 3])
+    with pytest.raises(ValueError, match=r"X\[7, 3\] is NaN"):
+        model.fit(wrap(on_gpu))
+
+
+@pytest.mark.parametrize("estimator", [nembed.LogElasticEmbedding, nembed.TSNE, nembed.SNE])
+def test_only_a_few_numbers_leave_the_gpu_in_the_loop(estimator, digits):
+    if sys.modules["cupy"].ndarray is not host_cupy.ndarray:
+        pytest.skip("only the stand-in records its copies")
+    marks = []
+    estimator(
+        device="cuda",
+        method="grid",
+        max_iter=20,
+        callback=lambda step: marks.append((step.repulsion, len(host_cupy.downloads))),
+    ).fit(digits[0][:300])
+    # Each pair of marks in one stage spans one iteration.
+    sizes = [max(host_cupy.downloads[a[1] : b[1]]) for a, b in pairwise(marks) if a[0] == b[0]]
+    assert len(sizes) > 10 and max(sizes) <= 6
+
+
+def test_too_little_memory_and_no_gpu_are_errors(monkeypatch):
+    runtime = sys.modules["cupy"].cuda.runtime
+    monkeypatch.setattr(runtime, "memGetInfo", lambda: (0, 0))
+    with pytest.raises(MemoryError, match="GB of the GPU's memory"):
+        nembed.embed(np.zeros((1_000_000, 1000), "u1"), device="cuda")
+    monkeypatch.setattr(runtime, "getDeviceCount", lambda: 0)
+    with pytest.raises(RuntimeError, match="needs an NVIDIA GPU"):
+        nembed.embed(np.eye(5), device="cuda")
+
+
+def test_no_cupy_is_an_error():
+    code = (
+        "import sys; sys.modules['cupy'] = None; import nembed; nembed.embed([[0]], device='cuda')"
+    )
+    result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert "device='cuda' needs cupy" in result.stderr.splitlines()[-1]

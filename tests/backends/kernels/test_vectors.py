@@ -1,0 +1,27 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+from nembed._backends.cpu import CPU
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (33, 2), (9001, 3), (500, 7)])
+def test_vector_arithmetic(shape, rng):
+    vectors = rng.normal(size=(3, *shape)).astype("f4")
+    flat = vectors.reshape(3, -1).astype(float)
+    rows, divisors = vectors[0], rng.uniform(1, 2, shape[0]).astype("f4")
+    assert_allclose(
+        CPU.dot_products(list(vectors), list(vectors[:2])), flat @ flat[:2].T, rtol=1e-6, atol=1e-4
+    )
+    assert_allclose(
+        CPU.combine([2, -1, 0.5], list(vectors)).ravel(), [2, -1, 0.5] @ flat, atol=1e-5
+    )
+    assert_allclose(CPU.sum(rows), flat[0].sum(), atol=1e-4)
+    assert_allclose(CPU.divide_rows(rows, divisors), rows / divisors[:, None], rtol=1e-6)
+    lengths = np.linalg.norm(rows, axis=1, keepdims=True)
+    assert_allclose(CPU.cap_rows(rows, 0.7), rows * np.minimum(1, 0.7 / lengths), rtol=1e-6)
+
+
+def test_vectors_of_different_sizes_are_refused():
+    with pytest.raises(ValueError, match="wrong size"):
+        CPU.combine([1, 1], [np.ones(3, "f4"), np.ones(4, "f4")])

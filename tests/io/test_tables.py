@@ -1,0 +1,238 @@
+"""Files as people really save them."""
+
+import bz2
+import gzip
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_array_equal
+from pyarrow import parquet
+from scipy import io, sparse
+
+from nembed._io.tables.labels import read_labels
+from nembed._io.tables.reading import read_table
+from nembed._io.tables.table import ReadOptions, transposed
+
+ROWS = [[1.5, 2.25, 3], [-4, 0.5, 600], [7.125, 8, 9]]
+CLEAN = "a,b,c\n1.5,2.25,3\n-4,0.5,600\n7.125,8,9\n"
+BODY = CLEAN.partition("\n")[2]
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def read(text, name="data.csv", **read_options):
+    if text is not None:
+        Path(name).write_bytes(text.encode() if isinstance(text, str) else text)
+    return read_table(Path(name), ReadOptions(**read_options))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        CLEAN,
+        CLEAN.replace(",", ";").replace(".", ","),
+        CLEAN.replace(",", "\t").replace(".", ","),
+        CLEAN.replace(",", " ").replace(".", ","),
+        CLEAN.replace(",", "|"),
+        CLEAN.replace(",", " , "),
+        CLEAN.replace(",", "   ").replace("\n", " \n  "),
+        CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("\n", "\r"),
+        CLEAN.replace("\n", ",\n"),
+        CLEAN.replace("\n", "\n\n,,\n  \n"),
+        CLEAN.replace("600", "6E+2").rstrip(),
+        "\ufeff" + CLEAN,
+        "# " + CLEAN,
+        "# " + CLEAN.replace(",", " "),
+        "a,b,c\ncm,cm,kg\n" + BODY,
+        "My data\n\n" + CLEAN,
+        "My data,,\nExported,2024,\n" + CLEAN,
+        "Run 7 of 12, by site\n" + CLEAN,
+        "sep=;\n" + CLEAN.replace(",", ";"),
+        '"a","b","c"\n"1,5","2,25","3"\n"-4","0,5","600"\n"7,125","8","9"',
+    ],
+)
+def test_the_same_numbers_and_names(text):
+    table = read(text)
+    assert_array_equal(table.rows, ROWS)
+    assert (table.names, table.carried) == (list("abc"), {})
+
+
+@pytest.mark.parametrize("top", ["", "\ufeff", "A title\n", "# made in 2024\n", "0,1,2\n"])
+def test_no_row_is_taken_for_a_header(top):
+    assert_array_equal(read(top + BODY.replace("600", "600.0").replace("-4", "-4.0")).rows, ROWS)
+
+
+@pytest.mark.parametrize(
+    ("name", "pack"),
+    [("DATA.CSV", bytes), ("data.csv.gz", gzip.compress), ("d.TSV.BZ2", bz2.compress)],
+)
+def test_names_and_compression(name, pack):
+    assert_array_equal(read(pack(CLEAN.encode()), name).rows, ROWS)
+
+
+@pytest.mark.parametrize(
+    ("header", "ids", "name"),
+    [
+        (",a,b,c", "012", "id"),
+        (",0,1,2", "012", "id"),
+        ("a,b,c", "123", "id"),
+        ("Unnamed: 0,a,b,c", "012", "Unnamed: 0"),
+        ("Sample_ID,a,b,c", ["007", "1", "9"], "Sample_ID"),
+        ("SampleID,a,b,c", "583", "SampleID"),
+        ("who,a,b,c", ["NA", '"x, y"', "é"], "who"),
+        ("", ["p 1", "p 2", "p 3"], "1"),
+    ],
+)
+def test_ids_are_carried_and_the_user_is_told(header, ids, name):
+    table = read("\n".join([header, *map(",".join, zip(ids, BODY.split(), strict=True))]))
+    assert_array_equal(table.rows, ROWS)
+    assert list(table.carried[name]) == [each.strip('"') for each in ids]
+    assert repr(name) in table.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "is empty"),
+        ("a,b\n", "no column of numbers"),
+        (CLEAN.replace("0.5", "n/a"), "line 3, column 'b' .*'n/a'"),
+        ("Title\n\n" + CLEAN.replace("2.25", "n/a"), "line 4, column 'b'"),
+        (BODY.replace("2.25", "n/a"), "line 1, column 2: 'n/a'"),
+        (BODY.replace("2.25", "2.2.x"), "line 1, column 2"),
+        (CLEAN.replace("0.5", ""), "line 3, column 'b' .*empty"),
+        (CLEAN.replace(",600", ""), "line 3, column 'c' .*empty"),
+        (CLEAN.replace("600", "inf"), "line 3, column 'c'"),
+        (CLEAN.replace("600", "6,0"), "line 3 has more"),
+        (CLEAN + BODY * 200 + "1,2,x\n", "line 605, column 'c'"),
+        (CLEAN + BODY * 200 + "1," * 30, "line 605 has more"),
+        (CLEAN + CLEAN, "line 5, column 'a'.*header repeats"),
+        ("a,b\n30,unknown\n41,70.5\n42,80.5\n", "line 2, column 'b'"),
+        ("a,b\n1,5%\n2,7%\n", "line 2, column 'b'"),
+        ('a,b\n1,"1,234"\n2,"5,678"\n', "decimals or thousands"),
+        ("a;b\n1,5;1.234\n2,5;3\n", "line 2, column 'b'"),
+        ("2019,2020,2021\n1.5,2.5,3.5\n4.5,5.5,6.5\n", "--header or --no-header"),
+        ("id,a\np,1\nq,2\nTotal,3\n", "summary"),
+        (CLEAN.encode("utf-16"), "not UTF-8"),
+        (CLEAN.replace("a", "é").encode("cp1252"), "not UTF-8"),
+    ],
+)
+def test_what_cannot_be_read_is_located(text, message):
+    with pytest.raises(ValueError, match=message):
+        read(text)
+
+
+def test_a_counting_column_and_an_unnamed_last_one_are_carried():
+    table = read("patient,a,\n" + "".join(f"{1001 + n},{n % 3}.5,7\n" for n in range(12)))
+    assert (table.names, list(table.carried)) == (["a"], ["patient", "id"])
+
+
+@pytest.mark.parametrize(
+    ("text", "wanted"),
+    [
+        ("\tlabel\n0\ta\n1\tb\n2\tc", "abc"),
+        ("id,kind\nr,c\np,a\nq,b", "abc"),
+        ("kind\na\n\nc", ["a", "", "c"]),
+        ("p,a\nq,\nr,c", ["a", "", "c"]),
+        ("id,kind,batch\np,a,1\nq,b,1\nr,c,2", None),
+        ("p,a\nq,b\nz,c", None),
+        ("a\nb\na\nb", None),
+    ],
+)
+def test_labels_meet_their_rows_or_are_refused(text, wanted):
+    (path := Path("labels.csv")).write_text(text)
+    if wanted is None:
+        with pytest.raises(ValueError, match=r"labels\.csv"):
+            read_labels(path, 3, np.array(list("pqr")))
+    else:
+        assert list(read_labels(path, 3, np.array(list("pqr")))) == list(wanted)
+
+
+def test_transposed_features_are_matched_by_name():
+    table = transposed(Path(), read("gene,p,q\nA,1.5,2\nB,3,4\n"), ["B", "A"])
+    assert_array_equal(table.rows, [[3, 1.5], [4, 2]])
+    assert (table.names, list(table.carried["id"])) == (["B", "A"], ["p", "q"])
+
+
+def test_the_user_settles_what_is_ambiguous():
+    years = "2019,2020\n1.5,2.5\n4.5,5.5\n"
+    assert [len(read(years, header=wanted).rows) for wanted in (True, False)] == [2, 3]
+    assert read("a\tb\n1,234\t2\n", decimal=",").rows[0, 0] == 1.234
+    assert_array_equal(read(CLEAN, features=["C", "a"]).rows, np.array(ROWS)[:, [2, 0]])
+    assert list(read(CLEAN.replace("0.5", "n/a"), ignored=["b"]).carried["b"]) == [
+        "2.25",
+        "n/a",
+        "8",
+    ]
+
+
+@settings(max_examples=120)
+@given(
+    seed=st.integers(0, 999),
+    shape=st.tuples(st.integers(12, 30), st.integers(2, 8)),
+    marks=st.sampled_from([",.", ";,", ";.", "\t.", "\t,", " .", "|."]),
+    header=st.booleans(),
+    index=st.booleans(),
+    text=st.booleans(),
+    title=st.sampled_from(["", "Results\n", "Trial 3\n\n"]),
+)
+def test_whatever_pandas_writes_comes_back(seed, shape, marks, header, index, text, title):
+    rows = np.random.default_rng(seed).normal(size=shape)
+    frame = pd.DataFrame(rows).add_prefix("v")
+    frame = frame.assign(kind="a_b") if text else frame
+    written = frame.to_csv(sep=marks[0], decimal=marks[1], header=header, index=index)
+    assert_array_equal(read(title + written).rows, rows)
+
+
+def test_parquet_columns_and_vectors():
+    frame = pd.DataFrame(ROWS, columns=list("abc"), index=[7, 3, 5]).assign(kind=list("xyz"))
+    frame.to_parquet("wide.parquet")
+    table = read(None, "wide.parquet")
+    assert_array_equal(table.rows, ROWS)
+    assert list(table.carried["id"]) == [7, 3, 5] and list(table.carried["kind"]) == list("xyz")
+
+    for kind in (pyarrow.list_(pyarrow.float32()), pyarrow.list_(pyarrow.float32(), 3)):
+        parquet.write_table(
+            pyarrow.table({"year": [1, 2, 3], "vector": pyarrow.array(ROWS, kind)}),
+            "v.parquet",
+            row_group_size=2,
+        )
+        table = read(None, "v.parquet")
+        assert_array_equal(table.rows, ROWS)
+        assert list(table.carried) == ["year"]
+    for last, message in [
+        (None, "row 3 has 0 numbers"),
+        ([1.0], "row 3 has 1"),
+        ([1, None, 3], "row 3: a value"),
+    ]:
+        parquet.write_table(pyarrow.table({"vector": [*ROWS[:2], last]}), "v.parquet")
+        with pytest.raises(ValueError, match=message):
+            read(None, "v.parquet")
+
+
+def test_npz_and_matrix_market():
+    np.savez_compressed("dense.npz", data=ROWS, y=[1, 2, 3])
+    assert_array_equal(read(None, "dense.npz").rows, ROWS)
+    assert list(read(None, "dense.npz").carried["y"]) == [1, 2, 3]
+    sparse.save_npz("sparse.npz", sparse.csc_array(ROWS))
+    io.mmwrite("m.mtx", sparse.coo_array(ROWS))
+    Path("M.MTX.GZ").write_bytes(gzip.compress(Path("m.mtx").read_bytes()))
+    for name in ("sparse.npz", "m.mtx", "M.MTX.GZ"):
+        assert_array_equal(read(None, name).rows.toarray(), ROWS)
+    np.savez("two.npz", train=ROWS, test=ROWS)
+    with pytest.raises(ValueError, match="'train', 'test'"):
+        read(None, "two.npz")
+
+
+@pytest.mark.parametrize("ending", ["npy", "npz", "parquet", "mtx", "h5ad", "csv.gz", "xlsx"])
+def test_a_file_of_another_kind_is_named(ending):
+    with pytest.raises(ValueError, match=f"data.{ending}"):
+        read(b"PK\3\4 rubbish", f"data.{ending}")

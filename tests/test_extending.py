@@ -1,0 +1,144 @@
+"""An objective and a search that nembed knows nothing of, defined in this file alone."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+import pytest
+import reference
+from numpy.testing import assert_array_equal
+from scipy.spatial.distance import cdist
+
+import nembed
+from nembed._affinities.neighbors.found import Neighbors
+from nembed._affinities.neighbors.search import SEARCHES, Built
+from nembed._backends.interface import Backend, dot
+from nembed._estimators.recipe import Recipe
+from nembed._objectives.elastic import LogElastic
+from nembed._objectives.objective import OBJECTIVES
+from nembed._objectives.point_data import PointData
+from nembed._objectives.terms import Term
+
+# Enough rows to be coarsened and reordered. Only the first three columns are measured.
+X = reference.blobs(6500, 6)[0]
+X[7] = X[3]
+ANCHORS = np.float32(X[:, :2] * 3)
+
+
+@OBJECTIVES.add("anchored")
+@dataclass(frozen=True)
+class Anchored(LogElastic):
+    """Adds Σ |x − anchor|², with each group of rows counted as often as it has rows."""
+
+    anchors: PointData
+
+    def energy(self, sums, points):
+        backend, level = sums.graph.backend, sums.level
+        away = backend.combine([1, -1], [points, level.values_of(self.anchors)])
+        is_plain = level.masses is None
+        weighted = away if is_plain else backend.divide_rows(away, level.inverse_masses)
+        anchoring = Term(dot(backend, away, weighted), ((2, weighted),))
+        return super().energy(sums, points) + 5 * anchoring
+
+
+class AnchoredEmbedding(nembed.LogElasticEmbedding):
+    _recipe = Recipe(group_repulsion=0.1)
+
+    def _objective(self, repulsion, size):
+        return Anchored(repulsion, None, PointData(ANCHORS))
+
+
+@SEARCHES.add("leading columns")
+@dataclass(frozen=True)
+class LeadingColumns:
+    """Compares all pairs in the first three columns."""
+
+    priority: ClassVar = 10
+    is_distributed: ClassVar = True
+    metric: ClassVar = "leading columns"
+    metric_params: ClassVar = None
+    originals: ClassVar = None
+
+    rows: np.ndarray
+    keys: np.ndarray
+
+    @classmethod
+    def accepts(cls, training):
+        return training.metric == cls.metric
+
+    @classmethod
+    def build(cls, backend, training, k, rng):
+        rows, own = training.rows, backend.comm.local_range(len(training.rows))
+        search = cls(rows, backend.gather(rows[:, :3]))
+        found = search.query(backend, rows, k + 1).without(np.arange(own.start, own.stop))
+        return Built(search, found, np.float32(search.keys))
+
+    def query(self, backend, X, k):
+        X = X.get() if hasattr(X, "get") else X
+        distances = cdist(X[:, :3], self.keys)
+        ids = np.argpartition(distances, k, axis=1)[:, :k]
+        return Neighbors.nearest(ids, np.take_along_axis(distances, ids, axis=1), k)
+
+    def data(self, ids):
+        return self.rows[ids]
+
+    def pack(self, arrays):
+        arrays["keys"] = self.keys
+        return {}
+
+    @classmethod
+    def unpack(cls, packed, archive, training, size):
+        return cls(training.rows, archive.array("keys", shape=(size, 3)))
+
+
+def estimator(**keywords):
+    return AnchoredEmbedding(metric="leading columns", max_iter=80, random_state=0, **keywords)
+
+
+def check(model):
+    assert model.history_["n_points"][0] < len(X) / 2
+    # A row that had got another row's anchor would lie about as far off as the anchors spread.
+    assert np.abs(model.embedding_ - ANCHORS).max() < ANCHORS.std() / 5
+    nearest = np.argsort(cdist(X[10:200, :3], X[:, :3]), axis=1)[:, 1]
+    assert_array_equal(model.affinities_.matrix[np.arange(10, 200), nearest] > 0, True)
+
+
+def test_a_coarsened_fit_saves_and_resumes(tmp_path):
+    seen = []
+
+    def watch(step):
+        if step.n_points < len(X):
+            seen.append(step.embedding)
+
+    model = estimator(callback=watch, checkpoint=tmp_path / "kept").fit(X)
+    check(model)
+    # While rows move in groups, each group is tied to the mean of its rows' anchors.
+    assert np.median(np.abs(seen[-1] - ANCHORS)) < ANCHORS.std() / 10
+    assert_array_equal(estimator(checkpoint=tmp_path / "kept").fit_transform(X), model.embedding_)
+
+    model.save(tmp_path / "model")
+    loaded = nembed.load(tmp_path / "model")
+    assert_array_equal(loaded._frozen.objective.anchors.values, ANCHORS)
+    assert_array_equal(loaded.transform(X[:50] + 0.1), model.transform(X[:50] + 0.1))
+
+
+@pytest.mark.usefixtures("gpu")
+def test_on_the_gpu():
+    check(estimator(device="cuda").fit(X))
+
+
+def test_under_mpi(mpiexec):
+    result = mpiexec(2, "-m", "mpi4py", __file__)
+    assert result.returncode == 0, result.stderr
+
+
+def test_a_backend_that_lacks_a_kernel_cannot_be_made():
+    kernels = dict.fromkeys(Backend.__abstractmethods__ - {"combine"})
+    with pytest.raises(TypeError, match="combine"):
+        type("Partial", (Backend,), kernels)()
+
+
+if __name__ == "__main__":
+    from mpi4py import MPI
+
+    check(nembed.distributed.fit(estimator(), np.split(X, [2000])[MPI.COMM_WORLD.rank]))
