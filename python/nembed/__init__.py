@@ -35,3 +35,15 @@ __all__ = [
     "plot",
     "quality",
 ]
+
+# A pickle names a class by its module. Private modules may move, but these names stay.
+for _class in (
+    SNE,
+    TSNE,
+    ElasticEmbedding,
+    LaplacianEigenmaps,
+    LogElasticEmbedding,
+    Schedule,
+    SymmetricSNE,
+):
+    _class.__module__ = __name__

@@ -21,6 +21,9 @@ from nembed._utils import progress
 from nembed._utils.types import Seed, on_host
 from nembed._utils.validation import as_data, generator_for, require_finite, require_not_negative
 
+# The dimension of the map is not known yet, so this many principal scores are kept for its start.
+_SCORES_FOR_ANY_MAP = 8
+
 
 class Affinities:
     """Symmetric attractive weights between neighbouring points.
@@ -68,6 +71,7 @@ class Affinities:
         n_neighbors: int | None = None,
         bandwidth: float | None = None,
         metric: Metric = "euclidean",
+        metric_params: dict[str, Any] | None = None,
         device: str = "auto",
         n_jobs: int | None = None,
         random_state: Seed = None,
@@ -87,6 +91,8 @@ class Affinities:
         metric : str or callable, default "euclidean"
             "euclidean", "cosine" and "correlation" are fast. Others go through scikit-learn's
             exact search.
+        metric_params : dict, optional
+            The metric's own keywords, such as ``{"p": 3}`` for "minkowski".
         device : "auto", "cpu" or "cuda"
         n_jobs : int, optional
             Threads; by default all allowed cores.
@@ -99,30 +105,27 @@ class Affinities:
         weighting = Weighting.fitted_to(X.shape[0] - 1, perplexity, n_neighbors, bandwidth)
         memory.require_room(backend, X, weighting.n_neighbors, 0)
         with using_threads(n_jobs), progress.shown(bool(verbose)):
-            return cls._searched(backend, X, weighting, metric, None, generator_for(random_state))
+            training = Training.of(X, metric, metric_params, _SCORES_FOR_ANY_MAP)
+            return cls._searched(backend, training, weighting, generator_for(random_state))
 
     @classmethod
     def _searched(
         cls,
         backend: Backend,
-        X: Any,
+        training: Training,
         weighting: Weighting,
-        metric: Metric,
-        metric_params: dict[str, Any] | None,
         rng: np.random.Generator,
     ) -> "Affinities":
         k = weighting.n_neighbors
-        if metric == "precomputed":
-            X = on_host(X)
+        if training.metric == "precomputed":
+            X = on_host(training.rows)
             require_finite(X, "X")
             _require_square(X, "With metric='precomputed', X")
             require_not_negative(X, "X")
             neighbors, source = given.from_distances(X, k, of_itself=True), Source(weighting)
         else:
             with progress.part(None, 0, 0.9):
-                search, neighbors, scores = build_search(
-                    backend, Training.of(X, metric, metric_params), k, rng
-                )
+                search, neighbors, scores = build_search(backend, training, k, rng)
             source = Source(weighting, search, scores)
         with progress.part("weighing", 0.9, 1):
             return cls._weighed(backend, neighbors, source)

@@ -66,11 +66,6 @@ class CpuBackend(Backend):
         nearest: tuple[Ids, Floats] = kernels.rerank(queries, chosen, points, candidates, k)
         return nearest
 
-    def search_sparse(self, queries: Any, index: Sequence[Any], k: int) -> tuple[Ids, Floats]:
-        """Only the CPU has this, so it is no part of the interface."""
-        nearest: tuple[Ids, Floats] = kernels.search_sparse(queries, *index, k)
-        return nearest
-
     # Graphs
 
     def entropic_weights(self, distances: Doubles, perplexity: float) -> Floats:

@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from nembed._affinities.affinities import Affinities
+from nembed._affinities.neighbors.search import Training
 from nembed._affinities.source import Source
 from nembed._backends.cpu import CPU
 from nembed._backends.threads import using_threads
@@ -57,7 +58,10 @@ def _affinities(model: Model, distances: Any, components: Any) -> Affinities:
     most = int(np.diff(distances.indptr).max())
     with using_threads(model.n_jobs):
         affinities = Affinities._searched(
-            CPU, distances, model._weighting(most), "precomputed", None, np.random.default_rng(0)
+            CPU,
+            Training(distances, "precomputed", None),
+            model._weighting(most),
+            np.random.default_rng(0),
         )
     if components is None:
         return affinities

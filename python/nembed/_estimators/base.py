@@ -99,9 +99,7 @@ class Embedding(Model):
             if checkpoint is None or isinstance(data, Affinities):
                 affinities = build()
             else:
-                affinities = checkpoint.graph(
-                    build, self.metric, getattr(self, "metric_params", None)
-                )
+                affinities = checkpoint.graph(build, self.metric, self.metric_params)
         unit = job.backend.total_weight(affinities.matrix) / size
         if repulsive_weights is not None:
             unit /= float(repulsive_weights.mean()) or 1

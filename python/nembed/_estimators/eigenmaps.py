@@ -33,7 +33,7 @@ class LaplacianEigenmaps(Model):
     Parameters
     ----------
     n_components : int, default 2
-    perplexity, n_neighbors, bandwidth, metric
+    perplexity, n_neighbors, bandwidth, metric, metric_params
         As in `Affinities.from_data`. They have no effect when `fit` is given an `Affinities`.
     device : "auto", "cpu" or "cuda"
         Where neighbours are searched. The eigensolver runs on the CPU.
@@ -67,6 +67,7 @@ class LaplacianEigenmaps(Model):
         n_neighbors: int | None = None,
         bandwidth: float | None = None,
         metric: Metric = "euclidean",
+        metric_params: dict[str, Any] | None = None,
         device: str = "auto",
         tol: float = 1e-8,
         n_jobs: int | None = None,

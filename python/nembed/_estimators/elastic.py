@@ -70,6 +70,7 @@ class ElasticEmbedding(Embedding):
         n_neighbors: int | None = None,
         bandwidth: float | None = None,
         metric: Metric = "euclidean",
+        metric_params: dict[str, Any] | None = None,
         repulsion: str | float | Sequence[float] = "auto",
         repulsive_weights: Any = None,
         method: str = "auto",
@@ -105,7 +106,7 @@ class ElasticEmbedding(Embedding):
             )
         if isinstance(self.repulsive_weights, str):
             one_of(self.repulsive_weights, "repulsive_weights, unless an array,", ["distance"])
-            weights = _relative_squared_distances(X, self.metric)
+            weights = _relative_squared_distances(X, self.metric, self.metric_params)
         else:
             weights = as_matrix(self.repulsive_weights, "repulsive_weights")
         if weights.shape != (size, size):
@@ -130,12 +131,14 @@ def settling_stage(problem: Problem) -> Stage:
     return Stage(objective, _SETTLING_ITERATIONS, "spectral_lbfgs", most_mass=math.inf)
 
 
-def _relative_squared_distances(X: Any, metric: Metric) -> Floats:
+def _relative_squared_distances(X: Any, metric: Metric, options: dict[str, Any] | None) -> Floats:
     if isinstance(X, Affinities) or (metric == "precomputed" and sparse.issparse(X)):
         raise ValueError("repulsive_weights='distance' needs the data or all its distances.")
     require_finite(X, "X")
     with serial_blas():
-        distances = pairwise_distances(on_host(X).astype(np.float64), metric=metric)
+        distances = pairwise_distances(
+            on_host(X).astype(np.float64), metric=metric, **options or {}
+        )
     distances /= distances.max() or 1
     squared: Floats = np.square(distances, dtype=np.float32)
     squared /= squared.mean() or 1

@@ -1,6 +1,7 @@
 """The circumstances of one fit."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -15,6 +16,7 @@ class Job:
     seed: Seed
     size: int  # the rows of all processes
     dimension: int
+    targets: Any = None  # the y of `fit`
 
     def generator(self) -> np.random.Generator:
         """Search and layout each take one, so a graph built apart gives the same map."""

@@ -62,6 +62,7 @@ class LogElasticEmbedding(Embedding):
         n_neighbors: int | None = None,
         bandwidth: float | None = None,
         metric: Metric = "euclidean",
+        metric_params: dict[str, Any] | None = None,
         repulsion: str | float | Sequence[float] = "auto",
         halo: str | float | None = "auto",
         method: str = "auto",

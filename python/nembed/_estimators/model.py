@@ -6,7 +6,7 @@ from abc import ABCMeta, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy import sparse
@@ -16,12 +16,14 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from nembed._affinities import memory
 from nembed._affinities.affinities import Affinities
-from nembed._affinities.neighbors.search import Metric
+from nembed._affinities.neighbors.search import Metric, Training
 from nembed._affinities.weighting import Weighting
 from nembed._backends.devices import backend_for, data_for
 from nembed._backends.interface import Backend
 from nembed._backends.threads import thread_count, using_threads
 from nembed._estimators.job import Job
+from nembed._estimators.pickling import PicklesAsModelFile
+from nembed._estimators.umap_hint import PointsToUmap
 from nembed._io.models.digests import digest
 from nembed._io.models.loading import ESTIMATORS
 from nembed._io.models.model_file import Fit, read_model, write_model
@@ -46,16 +48,27 @@ _FARTHEST_PLACE = 1e30
 _FREE_KEYWORDS = ("callback", "checkpoint", "n_jobs", "verbose")
 
 
-class Model(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, metaclass=ABCMeta):
+class Model(
+    PicklesAsModelFile,
+    PointsToUmap,
+    ClassNamePrefixFeaturesOutMixin,
+    TransformerMixin,
+    BaseEstimator,
+    metaclass=ABCMeta,
+):
     n_components: int
     perplexity: float | None
     n_neighbors: int | None
     bandwidth: float | None
     metric: Metric
+    metric_params: dict[str, Any] | None
     device: str
     n_jobs: int | None
     random_state: Seed
     verbose: int
+    _unsaved_keywords: ClassVar[tuple[str, ...]] = ("callback", "checkpoint")
+    # Further results that a model file keeps: numbers, texts, lists of those, arrays and dicts.
+    _extras: dict[str, Any]
 
     @abstractmethod
     def _fit(self, data: Any, job: Job) -> Fit: ...
@@ -65,17 +78,18 @@ class Model(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, me
         """A fit that stays close to `start`."""
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Fits a map to X, of shape (n_points, n_features), or to an `Affinities`. Ignores y.
+        """Fits a map to X, of shape (n_points, n_features), or to an `Affinities`.
 
+        y holds labels or values that guide the map if `target_weight` asks for that.
         The model keeps X for placing new points, without a copy where it can. So leave X unchanged.
         """
         backend = backend_for(self.device)
         data = X if isinstance(X, Affinities) else data_for(backend, X, "X")
         # Nothing is set before the end, so a fit that fails leaves the model as it was.
-        self._adopt(self._fitted(X, data, backend, self.random_state))
+        self._adopt(self._fitted(X, data, backend, self.random_state, y))
         return self
 
-    def _fitted(self, X: Any, data: Any, backend: Backend, seed: Seed) -> Fit:
+    def _fitted(self, X: Any, data: Any, backend: Backend, seed: Seed, y: Any = None) -> Fit:
         """`data` is X once checked."""
         dimension = whole_number(self.n_components, "n_components", 1, _MOST_COMPONENTS)
         notes = BaseEstimator()
@@ -89,11 +103,11 @@ class Model(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, me
                 k = self._weighting(size - 1).n_neighbors
             memory.require_room(backend, data, k, dimension)
         with self._working():
-            return _with_names_of(notes, self._fit(data, Job(backend, seed, size, dimension)))
+            return _with_names_of(notes, self._fit(data, Job(backend, seed, size, dimension, y)))
 
     def fit_transform(self, X: Any, y: Any = None) -> Floats:
         """Fits a map and returns it, of shape (n_points, n_components)."""
-        return self.fit(X).embedding_.copy()
+        return self.fit(X, y).embedding_.copy()
 
     def transform(self, X: Any) -> Any:
         """Places new rows on the map, which stays as it is.
@@ -170,7 +184,7 @@ class Model(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, me
         """
         check_is_fitted(self)
         keywords = self.get_params(deep=False)
-        for name in ("callback", "checkpoint"):
+        for name in self._unsaved_keywords:
             keywords.pop(name, None)
         if self.device == "cuda":
             keywords["device"] = "auto"
@@ -232,7 +246,7 @@ class Model(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, me
     def _adopt(self, fit: Fit) -> None:
         source = fit.affinities._source
         self.__dict__.pop("feature_names_in_", None)
-        self.__dict__.update(fit.attributes)
+        self.__dict__.update({"_extras": {}} | fit.attributes)
         self.embedding_ = fit.embedding
         self.affinities_ = fit.affinities
         self.n_features_in_ = (
@@ -259,10 +273,8 @@ class Model(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, me
         return Weighting.fitted_to(available, self.perplexity, self.n_neighbors, self.bandwidth)
 
     def _search(self, data: Any, weighting: Weighting, job: Job) -> Affinities:
-        options = getattr(self, "metric_params", None)
-        return Affinities._searched(
-            job.backend, data, weighting, self.metric, options, job.generator()
-        )
+        training = Training.of(data, self.metric, self.metric_params, job.dimension)
+        return Affinities._searched(job.backend, training, weighting, job.generator())
 
     def _new_rows(self, X: Any, action: str) -> tuple[Backend, Any]:
         check_is_fitted(self)

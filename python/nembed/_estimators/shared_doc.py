@@ -6,7 +6,7 @@ _Class = TypeVar("_Class", bound=type)
 
 _PARAMETERS = """n_components : int, default 2
         1, 2 and 3 are fast; more take the exact method.
-    perplexity, n_neighbors, bandwidth, metric
+    perplexity, n_neighbors, bandwidth, metric, metric_params
         As in `Affinities.from_data`. They have no effect when `fit` is given an `Affinities`.
     method : "auto", "exact", "barnes_hut", "fgt" or "grid"
         How the repulsion is summed. "auto" takes the fastest for the size and dimension.

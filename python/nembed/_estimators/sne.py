@@ -36,6 +36,7 @@ class _GaussianSne(Embedding):
         n_neighbors: int | None = None,
         bandwidth: float | None = None,
         metric: Metric = "euclidean",
+        metric_params: dict[str, Any] | None = None,
         repulsion: str | float | Sequence[float] = "auto",
         method: str = "auto",
         accuracy: str | float | Schedule = "auto",

@@ -72,8 +72,6 @@ class TSNE(Embedding):
         θ for "barnes_hut", where `accuracy` is "auto".
     min_grad_norm : float, default 1e-7
         A stage ends when the gradient's norm falls below this.
-    metric_params : dict, optional
-        Passed to scikit-learn's search with the metric.
     learning_rate : "auto" or float
         Has no effect: a line search chooses each step. For a fixed step, use `step`.
     n_iter_without_progress : int

@@ -2,6 +2,7 @@
 
 import json
 import math
+import os
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,7 +16,7 @@ from nembed._utils.files import PathLike, atomic_write
 from nembed._utils.types import Array, on_host
 from nembed._utils.validation import require_finite
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _MODEL = "nembed model"
 _HEADER = "header.json"
 
@@ -27,8 +28,15 @@ class Unreadable(ValueError):
 def write_archive(
     path: PathLike, header: dict[str, Any], arrays: dict[str, Any], kind: str = _MODEL
 ) -> None:
+    with atomic_write(path) as file:
+        write_archive_to(file, header, arrays, kind)
+
+
+def write_archive_to(
+    file: IO[bytes], header: dict[str, Any], arrays: dict[str, Any], kind: str = _MODEL
+) -> None:
     text = json.dumps({"format": kind, "version": FORMAT_VERSION, **header}, indent=1)
-    with atomic_write(path) as file, zipfile.ZipFile(file, "w") as archive:
+    with zipfile.ZipFile(file, "w") as archive:
         archive.writestr(zipfile.ZipInfo(_HEADER), text)
         for name, array in arrays.items():
             with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
@@ -82,25 +90,32 @@ class Archive:
 
 @contextmanager
 def open_archive(path: PathLike, kind: str = _MODEL) -> Iterator[Archive]:
-    """Whatever goes wrong inside the block is reported as damage to the file."""
-    with Path(path).open("rb") as file:
-        if file.read(2) != b"PK":
-            raise ValueError(f"{path} is not a {kind} file.")
-        try:
-            with zipfile.ZipFile(file) as members:
-                yield Archive(members, _checked_header(members, path, kind))
-        except (Unreadable, MemoryError, ImportError):
-            raise
-        except Exception as error:
-            cause = (
-                f"{error} is missing"
-                if isinstance(error, KeyError)
-                else str(error).split(". ")[0].rstrip(".")
-            )
-            raise ValueError(f"{path} is damaged or cut off: {cause}.") from error
+    with Path(path).open("rb") as file, open_archive_in(file, path, kind) as archive:
+        yield archive
 
 
-def _checked_header(members: zipfile.ZipFile, path: PathLike, kind: str) -> dict[str, Any]:
+@contextmanager
+def open_archive_in(file: IO[bytes], path: PathLike, kind: str = _MODEL) -> Iterator[Archive]:
+    """Whatever goes wrong inside the block is reported as damage to the file named `path`."""
+    if file.read(2) != b"PK":
+        raise ValueError(f"{path} is not a {kind} file.")
+    try:
+        with zipfile.ZipFile(file) as members:
+            yield Archive(members, _checked_header(members, path, kind, file.seek(0, os.SEEK_END)))
+    except (Unreadable, MemoryError, ImportError):
+        raise
+    except Exception as error:
+        cause = (
+            f"{error} is missing"
+            if isinstance(error, KeyError)
+            else str(error).split(". ")[0].rstrip(".")
+        )
+        raise ValueError(f"{path} is damaged or cut off: {cause}.") from error
+
+
+def _checked_header(
+    members: zipfile.ZipFile, path: PathLike, kind: str, size: int
+) -> dict[str, Any]:
     header = json.loads(members.read(_HEADER)) if _HEADER in members.namelist() else None
     if not isinstance(header, dict) or header.get("format") != kind:
         raise Unreadable(f"{path} is not a {kind} file.")
@@ -110,6 +125,6 @@ def _checked_header(members: zipfile.ZipFile, path: PathLike, kind: str) -> dict
             f"{FORMAT_VERSION}. Upgrade nembed."
         )
     # Members are stored as they are, so none can be larger than the file.
-    if max(entry.file_size for entry in members.infolist()) > Path(path).stat().st_size:
+    if max(entry.file_size for entry in members.infolist()) > size:
         raise ValueError("a member is larger than the file")
     return header

@@ -87,7 +87,7 @@ def _require_shareable(comm: MpiCommunicator, estimator: Any, local_rows: Any) -
     if not isinstance(estimator, _ESTIMATORS):
         names = ", ".join(kind.__name__ for kind in _ESTIMATORS)
         raise ValueError(f"A fit under MPI takes {names}, not {type(estimator).__name__}.")
-    training = Training.of(local_rows, estimator.metric, getattr(estimator, "metric_params", None))
+    training = Training.of(local_rows, estimator.metric, estimator.metric_params)
     if sparse.issparse(local_rows) or not searches_for(training)[0].is_distributed:
         raise ValueError(
             "A fit under MPI takes dense rows under the Euclidean, cosine or correlation metric."

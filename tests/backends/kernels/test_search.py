@@ -53,7 +53,9 @@ def test_projection(features, axes, rng):
 @pytest.mark.parametrize("k", [1, 10, 90, 700])
 @pytest.mark.parametrize("features", [2, 33])
 @pytest.mark.parametrize("quantized", [False, True])
-def test_the_index_gives_the_nearest_of_those_probed_with_ties_by_number(k, features, quantized, rng):
+def test_the_index_gives_the_nearest_of_those_probed_with_ties_by_number(
+    k, features, quantized, rng
+):
     # Small integers keep every distance exact, and make many ties. A last feature that is as large
     # as the bytes can hold makes their step 1.
     points, queries, centres = (

@@ -81,11 +81,15 @@ class IvfSearch(PicklesFieldsOnly):
     ) -> Built | None:
         X, metric = training.rows, str(training.metric)
         if not SparseSearch.accepts(training):
-            return search_itself(CPU if sparse.issparse(X) else backend, X, metric, k, rng)
+            return search_itself(
+                CPU if sparse.issparse(X) else backend, X, metric, k, rng, training.n_scores
+            )
         # Counts of genes share so many features that this index beats postings; words do not.
         if search_seconds(X) <= _SHORT_SECONDS + _ENTRY_COST * np.prod(X.shape):
             return None
-        return search_itself(CPU, X, metric, k, rng, X.shape[1] > _WIDEST_SPARSE_WITHOUT_PCA)
+        return search_itself(
+            CPU, X, metric, k, rng, training.n_scores, X.shape[1] > _WIDEST_SPARSE_WITHOUT_PCA
+        )
 
     @cached_property
     def _indexes(self) -> dict[str, Index]:
@@ -166,6 +170,7 @@ def search_itself(
     metric: str,
     k: int,
     rng: np.random.Generator,
+    n_scores: int = 3,
     needs_pca: bool = False,
 ) -> Built | None:
     """Each row's k nearest distinct other rows, and its leading principal scores.
@@ -180,12 +185,17 @@ def search_itself(
     reduces = not exact and features > 1.5 * _AXES
 
     with progress.part("principal axes", 0, 0.15):
-        principal = fit_pca(backend, rows, _AXES if reduces else _AXES_FOR_SCORES, rng)
+        principal = fit_pca(
+            backend,
+            rows,
+            _AXES if reduces else int(np.clip(n_scores, _AXES_FOR_SCORES, _AXES)),
+            rng,
+        )
         reduced, lengths = principal(backend, rows)
-        scores = np.ascontiguousarray(on_host(reduced[:, :3]))
+        scores = np.ascontiguousarray(on_host(reduced[:, :n_scores]))
         originals = first_copies(
             comm,
-            np.column_stack([scores, on_host(lengths)]),
+            np.column_stack([scores[:, :3], on_host(lengths)]),
             lambda own, other: backend.rerank(rows, own, rows, other[:, None], 1)[1][:, 0] == 0,
         )
 

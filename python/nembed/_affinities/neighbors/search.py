@@ -28,11 +28,14 @@ class Training:
     rows: Any
     metric: Metric
     metric_params: dict[str, Any] | None
+    n_scores: int = 3  # the principal scores that a map wants as its start
 
     @classmethod
-    def of(cls, rows: Any, metric: Metric, metric_params: dict[str, Any] | None) -> "Training":
+    def of(
+        cls, rows: Any, metric: Metric, metric_params: dict[str, Any] | None, dimension: int = 3
+    ) -> "Training":
         name = _SYNONYMS.get(metric, metric) if isinstance(metric, str) else metric
-        return cls(rows, metric if metric_params else name, metric_params)
+        return cls(rows, metric if metric_params else name, metric_params, max(3, dimension))
 
 
 class Built(NamedTuple):

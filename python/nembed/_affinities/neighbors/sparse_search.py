@@ -13,6 +13,7 @@ from nembed._affinities.neighbors.duplicates import first_copies, unpack_origina
 from nembed._affinities.neighbors.found import Neighbors
 from nembed._affinities.neighbors.rows import Encoding, readable
 from nembed._affinities.neighbors.search import SEARCHES, Built, Training
+from nembed._backends import cpu_search
 from nembed._backends.cpu import CPU
 from nembed._backends.interface import Backend
 from nembed._utils import progress
@@ -64,7 +65,7 @@ class SparseSearch(PicklesFieldsOnly):
 
     def query(self, backend: Backend, X: Any, k: int) -> Neighbors:
         queries = csr_arrays(_encoded(on_host(X), self.encoding))
-        ids, squared = CPU.search_sparse(queries, self._index, k)
+        ids, squared = cpu_search.search_sparse(queries, self._index, k)
         return Neighbors(ids, self.encoding.distances(squared))
 
     def data(self, ids: Array) -> Any:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from nembed._affinities.affinities import Affinities
+from nembed._affinities.neighbors.search import Training
 from nembed._io.models.sources import pack_source, unpack_source
 from nembed._layout.history import RECORD_TYPE
 from nembed._objectives.objective import OBJECTIVES, Objective
@@ -32,10 +33,18 @@ class Fit:
     embedding: Floats
     affinities: Affinities
     objective: Objective
-    attributes: dict[str, Any]  # the other fitted attributes, by name
+    # The other fitted attributes, by name. "_extras" holds any further ones that a file keeps.
+    attributes: dict[str, Any]
 
 
 def write_model(path: PathLike, estimator: str, keywords: dict[str, Any], fit: Fit) -> None:
+    header, arrays = pack_fit(fit)
+    packed = {name: pack_value(value, name, arrays) for name, value in keywords.items()}
+    write_archive(path, {"estimator": estimator, "keywords": packed, **header}, arrays)
+
+
+def pack_fit(fit: Fit, with_training: bool = True) -> tuple[dict[str, Any], dict[str, Array]]:
+    """A header and its arrays."""
     arrays: dict[str, Array] = {"embedding": fit.embedding}
     pack_sparse(fit.affinities.matrix, "weights", arrays)
     if "history_" in fit.attributes:
@@ -44,8 +53,6 @@ def write_model(path: PathLike, estimator: str, keywords: dict[str, Any], fit: F
     objective: Any = fit.objective
     header = {
         "written_by": __version__,
-        "estimator": estimator,
-        "keywords": {name: pack_value(value, name, arrays) for name, value in keywords.items()},
         "objective": OBJECTIVES.name_of(objective),
         "objective_parameters": {
             field.name: pack_value(
@@ -59,13 +66,20 @@ def write_model(path: PathLike, estimator: str, keywords: dict[str, Any], fit: F
             if name in fit.attributes
         },
         "feature_names": None if names is None else list(names),
-        "source": pack_source(fit.affinities._source, arrays),
+        "source": pack_source(fit.affinities._source, arrays, with_training),
+        "extras": pack_value(fit.attributes.get("_extras", {}), "extras", arrays),
     }
-    write_archive(path, header, arrays)
+    return header, arrays
 
 
 def read_model(archive: Archive) -> tuple[dict[str, Any], Fit]:
     """The estimator's keywords and its fit."""
+    keywords = archive.header["keywords"].items()
+    return {name: unpack_value(value, archive) for name, value in keywords}, unpack_fit(archive)
+
+
+def unpack_fit(archive: Archive, training: Training | None = None) -> Fit:
+    """`training` stands in for one that was not packed."""
     header = archive.header
     embedding = archive.array("embedding", np.float32, (None, None))
     if embedding.size == 0 or np.abs(embedding).max() > _FARTHEST:
@@ -73,7 +87,7 @@ def read_model(archive: Archive) -> tuple[dict[str, Any], Fit]:
     size = len(embedding)
     matrix = unpack_sparse(archive, "weights", size, size, np.float32)
     require_not_negative(matrix, "weights")
-    affinities = Affinities._of(matrix, unpack_source(header["source"], archive, size))
+    affinities = Affinities._of(matrix, unpack_source(header["source"], archive, size, training))
 
     parameters = {
         name: unpack_value(value, archive) for name, value in header["objective_parameters"].items()
@@ -93,5 +107,5 @@ def read_model(archive: Archive) -> tuple[dict[str, Any], Fit]:
         attributes["feature_names_in_"] = np.array(
             [str(name) for name in header["feature_names"]], object
         )
-    keywords = {name: unpack_value(value, archive) for name, value in header["keywords"].items()}
-    return keywords, Fit(embedding, affinities, objective, attributes)
+    attributes["_extras"] = dict(unpack_value(header.get("extras", {"dict": {}}), archive))
+    return Fit(embedding, affinities, objective, attributes)
