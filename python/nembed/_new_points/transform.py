@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from nembed._affinities.neighbors.found import Neighbors
 from nembed._backends.interface import Backend
 from nembed._new_points.frozen import FrozenMap
 from nembed._utils.types import Floats
@@ -22,16 +23,23 @@ _LEAST_WEIGHT = 0.1
 
 def place_rows(backend: Backend, frozen: FrozenMap, X: Any) -> Floats:
     weighting = frozen.source.require_weighting("transform")
-    least_weight = _LEAST_WEIGHT * frozen.total_weight / len(frozen.points)
     places = np.empty((X.shape[0], frozen.points.shape[1]), np.float32)
     for batch, found in frozen.neighbors_in_batches(backend, X, weighting.n_neighbors):
-        second = found.distances[:, min(1, found.ids.shape[1] - 1)]
-        is_new = found.distances[:, 0] > _SAME_ROW * np.where(second < np.inf, second, 0)
-        places[batch] = frozen.points[found.ids[:, 0]]
-        if is_new.any():
-            weights = weighting.at_least(backend, least_weight, found.distances[is_new])
-            points, repellers = frozen.on(backend)
-            places[batch][is_new] = backend.place(
-                points, found.ids[is_new], weights, frozen.objective.shape, repellers
-            )
+        places[batch] = place_among(backend, frozen, found)
+    return places
+
+
+def place_among(backend: Backend, frozen: FrozenMap, found: Neighbors) -> Floats:
+    """The places of the rows whose nearest training rows were `found`."""
+    weighting = frozen.source.require_weighting("transform")
+    least_weight = _LEAST_WEIGHT * frozen.total_weight / len(frozen.points)
+    second = found.distances[:, min(1, found.ids.shape[1] - 1)]
+    is_new = found.distances[:, 0] > _SAME_ROW * np.where(second < np.inf, second, 0)
+    places: Floats = frozen.points[found.ids[:, 0]]
+    if is_new.any():
+        weights = weighting.at_least(backend, least_weight, found.distances[is_new])
+        points, repellers = frozen.on(backend)
+        places[is_new] = backend.place(
+            points, found.ids[is_new], weights, frozen.objective.shape, repellers
+        )
     return places
