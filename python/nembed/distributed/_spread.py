@@ -15,7 +15,7 @@ from scipy import sparse
 from nembed._affinities.affinities import Affinities
 from nembed._affinities.source import Source
 from nembed._backends.mpi.backend import MpiBackend
-from nembed._backends.mpi.communicator import MpiCommunicator, mpi
+from nembed._backends.mpi.communicator import MpiCommunicator, mpi, pieces
 from nembed._utils.blocks import row_blocks
 from nembed._utils.sparse import csr_matrix
 from nembed._utils.types import Array
@@ -68,8 +68,10 @@ class SpreadArray:
             out[:] = self._own[first : first + len(out)]
             return
         self._window.Lock(rank, mpi().LOCK_SHARED)
-        target = (first * out[:1].nbytes, out.nbytes, mpi().BYTE)
-        self._window.Get([out.reshape(-1).view(np.uint8), mpi().BYTE], rank, target)
+        room, offset = out.reshape(-1).view(np.uint8), first * out[:1].nbytes
+        for piece in pieces(len(room)):
+            target = (offset + piece.start, piece.stop - piece.start, mpi().BYTE)
+            self._window.Get([room[piece], mpi().BYTE], rank, target)
         self._window.Unlock(rank)
 
 

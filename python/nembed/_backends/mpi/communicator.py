@@ -5,6 +5,7 @@ a flag, so the others learn of it at their next exchange and none waits for ever
 """
 
 import builtins
+import math
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -19,6 +20,8 @@ from nembed._utils.types import Array, Doubles
 Arrays: TypeAlias = Sequence[Array]
 
 _HEADER_NUMBERS = 8
+# Before MPI 4, and so in Open MPI, counts and offsets have 31 bits. Longer messages go in pieces.
+_MOST_BYTES = 1 << 30
 
 
 def mpi() -> Any:
@@ -59,17 +62,24 @@ class MpiCommunicator(Communicator):
         counts = self._headers([len(own)])[:, 0].astype(np.int64)
         with self._committed():
             whole, sizes = self._room(own, counts)
-            self.mpi.Allgatherv(_raw(own), [_raw(whole), sizes])
+            if whole.nbytes <= _MOST_BYTES:
+                self.mpi.Allgatherv(_raw(own), [_raw(whole), sizes])
+            else:
+                self._share_in_pieces(own, whole, sizes)
         self.bytes_received -= own.nbytes
         return whole
 
     def others(self, *own: Array) -> list[Array]:
         """Each array of the other ranks, joined."""
         counts = self._headers([len(array) for array in own]).astype(np.int64)
+        totals = counts.sum(axis=0).tolist()  # all ranks must choose the same way
         counts[self.rank] = 0
         with self._committed():
             found = [self._room(array, counts[:, place]) for place, array in enumerate(own)]
-            for array, (theirs, sizes) in zip(own, found, strict=True):
+            for array, total, (theirs, sizes) in zip(own, totals, found, strict=True):
+                if total * array.itemsize * math.prod(array.shape[1:]) > _MOST_BYTES:
+                    self._share_in_pieces(array, theirs, sizes)
+                    continue
                 sent = array.nbytes * (np.arange(self.size) != self.rank)
                 self.mpi.Alltoallv([_raw(array), (sent, 0 * sent)], [_raw(theirs), sizes])
         return [theirs for theirs, _ in found]
@@ -83,8 +93,10 @@ class MpiCommunicator(Communicator):
         with self._committed():
             # An all-reduce may round differently on each rank.
             sums = np.empty(own.shape, own.dtype)
-            self.mpi.Reduce(np.ascontiguousarray(own), sums)
-            self.mpi.Bcast(sums)
+            terms, totals = np.ascontiguousarray(own).reshape(-1), sums.reshape(-1)
+            for piece in pieces(own.size, own.itemsize):
+                self.mpi.Reduce(terms[piece], totals[piece])
+                self.mpi.Bcast(totals[piece])
         self.bytes_received += sums.nbytes
         return sums
 
@@ -125,8 +137,22 @@ class MpiCommunicator(Communicator):
                 self._room(array, count[None])[0] for array, count in zip(own, counts, strict=True)
             ]
             for sent, room in zip(own, theirs, strict=True):
-                self.mpi.Sendrecv(_raw(sent), to, recvbuf=_raw(room), source=source)
+                self._swap(_raw(sent), to, _raw(room), source)
         return theirs
+
+    def _share_in_pieces(self, own: Array, whole: Array, sizes: Array) -> None:
+        """Each rank gets `sizes` bytes of each, and so its own only if it has room for them."""
+        sent, rooms = _raw(own), np.split(_raw(whole), sizes.cumsum()[:-1])
+        rooms[self.rank][:] = sent[: sizes[self.rank]]
+        for shift in range(1, self.size):
+            to, source = (self.rank + shift) % self.size, (self.rank - shift) % self.size
+            self._swap(sent, to, rooms[source], source)
+
+    def _swap(self, sent: Array, to: int, room: Array, source: int) -> None:
+        """Of bytes. Messages between two ranks keep their order."""
+        requests = [self.mpi.Irecv(room[piece], source) for piece in pieces(len(room))]
+        requests += [self.mpi.Isend(sent[piece], to) for piece in pieces(len(sent))]
+        mpi().Request.Waitall(requests)
 
     def _room(self, like: Array, counts: Array) -> tuple[Array, Array]:
         """An array for so many rows of each rank, and their bytes."""
@@ -167,6 +193,12 @@ class MpiCommunicator(Communicator):
         except BaseException as error:
             print(f"nembed: rank {self.rank} failed in an exchange: {error!r}", file=sys.stderr)
             self.mpi.Abort(1)
+
+
+def pieces(count: int, itemsize: int = 1) -> list[slice]:
+    """Runs of `count` items that each fit in one message."""
+    step = _MOST_BYTES // itemsize
+    return [slice(start, min(start + step, count)) for start in range(0, count, step)]
 
 
 def _raw(array: Array) -> Array:
