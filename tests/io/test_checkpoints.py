@@ -104,3 +104,52 @@ def test_a_folder_in_an_older_layout_is_refused(digits, tmp_path, monkeypatch):
         model.fit(digits[0][:100])
     with pytest.raises(ValueError, match=r"the version of nembed differs\. Delete it"):
         model.fit(digits[0][:100])
+
+
+def by_closure(weights):
+    return lambda a, b: np.abs(a - b) @ weights
+
+
+def by_default(weights):
+    return lambda a, b, weights=weights: np.abs(a - b) @ weights
+
+
+def by_global(weights):
+    return eval("lambda a, b: sum(w * abs(d) for w, d in zip(W, a - b))", {"W": list(weights)})
+
+
+class ByObject:
+    def __init__(self, weights):
+        self.weights = weights
+
+    def __call__(self, a, b):
+        return np.abs(a - b) @ self.weights
+
+
+@pytest.mark.parametrize(
+    ("name", "make"),
+    [
+        *(
+            ("metric", lambda n, by=by: by(np.arange(6.0) + n))
+            for by in (by_closure, by_default, by_global, ByObject, lambda w: ByObject(w).__call__)
+        ),
+        ("random_state", np.random.RandomState),
+        ("random_state", np.random.default_rng),
+    ],
+)
+def test_what_a_keyword_holds_inside_tells_fits_apart(name, make, tmp_path):
+    def fit(n):
+        return nembed.embed(X[:30], checkpoint=tmp_path, max_iter=5, **{name: make(n)})
+
+    assert_array_equal(fit(0), fit(0))
+    with pytest.raises(ValueError, match=f"the keyword {name} differs"):
+        fit(1)
+
+
+@pytest.mark.parametrize("kept", [0, 1, 100, -99])
+def test_a_cut_off_checkpoint_names_the_way_out(kept, tmp_path):
+    nembed.embed(X[:50], checkpoint=tmp_path, max_iter=5)
+    file = next(tmp_path.glob("graph*"))
+    file.write_bytes(file.read_bytes()[:kept])
+    with pytest.raises(ValueError, match=r"cut off.*\. Delete the folder .* to start the fit anew"):
+        nembed.embed(X[:50], checkpoint=tmp_path, max_iter=5)

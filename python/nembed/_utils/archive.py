@@ -19,6 +19,7 @@ from nembed._utils.validation import require_finite
 FORMAT_VERSION = 2
 _MODEL = "nembed model"
 _HEADER = "header.json"
+_REFIT = "Copy the model again from where it was saved, or fit and save it anew."
 
 
 class Unreadable(ValueError):
@@ -68,7 +69,10 @@ class Archive:
         self, name: str, dtype: Any = None, shape: tuple[int | None, ...] | None = None
     ) -> Array:
         """Checks that it is finite, and its type and shape where given; None is any size."""
-        entry = self._members.getinfo(f"{name}.npy")
+        try:
+            entry = self._members.getinfo(f"{name}.npy")
+        except KeyError:
+            raise ValueError(f"it lacks the member {name}.npy") from None
         with self._members.open(entry) as member:
             np.lib.format.read_magic(member)
             found, _, stored = np.lib.format.read_array_header_1_0(member)
@@ -89,34 +93,45 @@ class Archive:
 
 
 @contextmanager
-def open_archive(path: PathLike, kind: str = _MODEL) -> Iterator[Archive]:
-    with Path(path).open("rb") as file, open_archive_in(file, path, kind) as archive:
+def open_archive(path: PathLike, kind: str = _MODEL, way_out: str = _REFIT) -> Iterator[Archive]:
+    with Path(path).open("rb") as file, open_archive_in(file, path, kind, way_out) as archive:
         yield archive
 
 
 @contextmanager
-def open_archive_in(file: IO[bytes], path: PathLike, kind: str = _MODEL) -> Iterator[Archive]:
+def open_archive_in(
+    file: IO[bytes], path: PathLike, kind: str = _MODEL, way_out: str = _REFIT
+) -> Iterator[Archive]:
     """Whatever goes wrong inside the block is reported as damage to the file named `path`."""
-    if file.read(2) != b"PK":
-        raise ValueError(f"{path} is not a {kind} file.")
+    start = file.read(2)
+    if len(start) < 2:
+        raise ValueError(f"{path} is not a {kind} file: it is empty or cut off. {way_out}")
+    if start != b"PK":
+        raise ValueError(f"{path} is not a {kind} file. {way_out}")
     try:
         with zipfile.ZipFile(file) as members:
             yield Archive(members, _checked_header(members, path, kind, file.seek(0, os.SEEK_END)))
     except (Unreadable, MemoryError, ImportError):
         raise
     except Exception as error:
-        cause = (
-            f"{error} is missing"
-            if isinstance(error, KeyError)
-            else str(error).split(". ")[0].rstrip(".")
-        )
-        raise ValueError(f"{path} is damaged or cut off: {cause}.") from error
+        raise ValueError(f"{path} is damaged or cut off: {_cause(error)}. {way_out}") from error
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, KeyError):
+        return f"its header lacks the entry {error}"
+    if isinstance(error, zipfile.BadZipFile) and "not a zip" in str(error):
+        return "its end is missing"
+    return str(error).split(". ")[0].rstrip(".")
 
 
 def _checked_header(
     members: zipfile.ZipFile, path: PathLike, kind: str, size: int
 ) -> dict[str, Any]:
-    header = json.loads(members.read(_HEADER)) if _HEADER in members.namelist() else None
+    names = members.namelist()
+    if _HEADER not in names and {"embedding.npy", "weights.starts.npy"} <= set(names):
+        raise ValueError(f"it lacks the member {_HEADER}")
+    header = json.loads(members.read(_HEADER)) if _HEADER in names else None
     if not isinstance(header, dict) or header.get("format") != kind:
         raise Unreadable(f"{path} is not a {kind} file.")
     if header["version"] > FORMAT_VERSION:

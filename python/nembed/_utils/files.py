@@ -1,14 +1,18 @@
 """Writes files so that a failure leaves the old one whole."""
 
+import fcntl
 import os
+import re
 import secrets
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO, TypeAlias
 
 PathLike: TypeAlias = str | os.PathLike[str]
+
+_DRAFT = re.compile(r"\.nembed-[0-9a-f]{16}\.(part|lock)")
 
 
 def require_writable(path: PathLike) -> None:
@@ -26,16 +30,55 @@ def atomic_path(path: PathLike) -> Iterator[Path]:
     """A name to write to, which takes the place of `path` if all goes well."""
     require_writable(path)
     target = Path(path).resolve()
-    draft = target.with_name(f".nembed-{secrets.token_hex(8)}.part")
-    try:
+    _remove_abandoned_drafts(target.parent)
+    with _draft_in(target.parent) as draft:
         yield draft
         with draft.open("rb") as file:
             os.fsync(file.fileno())
         if target.exists():
             shutil.copymode(target, draft)
         draft.replace(target)
-    finally:
-        draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def _draft_in(folder: Path) -> Iterator[Path]:
+    """Its writer holds a lock, which ends with the process however that ends.
+
+    The lock is on a second file, since HDF5 wants to lock the draft itself.
+    """
+    while True:
+        lock = folder / f".nembed-{secrets.token_hex(8)}.lock"
+        with lock.open("xb") as file:
+            with suppress(OSError):  # where nothing can be locked, nothing is removed either
+                fcntl.flock(file, fcntl.LOCK_EX)
+            if not lock.exists():  # another writer came between, and took it for abandoned
+                continue
+            try:
+                yield lock.with_suffix(".part")
+            finally:
+                _remove_draft(lock)
+            return
+
+
+def _remove_abandoned_drafts(folder: Path) -> None:
+    for lock in {
+        name.with_suffix(".lock")
+        for name in folder.glob(".nembed-*")
+        if _DRAFT.fullmatch(name.name)
+    }:
+        # That fails if the writer is alive, or is another user.
+        with suppress(OSError):
+            if not lock.exists():
+                _remove_draft(lock)
+                continue
+            with lock.open("r+b") as file:
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                _remove_draft(lock)
+
+
+def _remove_draft(lock: Path) -> None:
+    lock.with_suffix(".part").unlink(missing_ok=True)
+    lock.unlink(missing_ok=True)
 
 
 @contextmanager

@@ -3,6 +3,7 @@
 import json
 import time
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +23,7 @@ from nembed._utils.version import __version__
 
 _KIND = "nembed checkpoint"
 # Raised whenever the contents change, so that an older folder is refused and not misread.
-_LAYOUT = 2
+_LAYOUT = 3
 # Between two states, a fit works at least this long, and this many times as long as writing took.
 _LEAST_SECONDS = 0.25
 _WORK_PER_WRITING = 20
@@ -46,7 +47,7 @@ class Checkpoint:
         self._folder.mkdir(parents=True, exist_ok=True)
         require_writable(self._file("graph"))
         for file in self._folder.glob(self._file("*").name):
-            with open_archive(file, _KIND) as archive:
+            with self._open(file) as archive:
                 identity = archive.header["identity"]
             self._require_same(identity)
         self._count = 0
@@ -57,7 +58,7 @@ class Checkpoint:
         file, comm = self._file("graph"), self._backend.comm
         if comm.allreduce(int(file.exists())) == comm.size:
             size = comm.allreduce(self._data.shape[0])
-            with open_archive(file, _KIND) as archive:
+            with self._open(file) as archive:
                 matrix = unpack_sparse(archive, "weights", self._data.shape[0], size, np.float32)
                 source = unpack_source(
                     archive.header["source"],
@@ -84,7 +85,7 @@ class Checkpoint:
         if self._count == 0:
             return None
         progress.say(f"Resuming from {self._folder}.")
-        with open_archive(states[self._count], _KIND) as archive:
+        with self._open(states[self._count]) as archive:
             state: dict[str, Any] = self._unpacked(archive.header["state"], archive)
         return state
 
@@ -111,6 +112,10 @@ class Checkpoint:
         for other, file in self._states().items():
             if other != count:
                 file.unlink()
+
+    def _open(self, file: Path) -> AbstractContextManager[Archive]:
+        way_out = f"Delete the folder {self._folder} to start the fit anew, or name another."
+        return open_archive(file, _KIND, way_out)
 
     def _write(self, file: Path, header: dict[str, Any], arrays: dict[str, Array]) -> None:
         write_archive(file, {"identity": self._identity, **header}, arrays, _KIND)
