@@ -19,6 +19,8 @@ struct Arrival {
 };
 
 constexpr Index rows_per_task = 1024, rows_per_batch = 16;
+// Ctrl-C is noticed only between tasks, so none goes through more edges than this.
+constexpr Index edges_per_pass = 1 << 21;
 
 // Sorts short rows by counting each entry's rank, which never branches.
 void sort_by_column(const Buffer<Id>& ids, const Buffer<float>& weights, Index count, Edge* out) {
@@ -102,20 +104,24 @@ class Incidence {
   void for_each_incoming(const Visit& visit) const {
     const Index size = neighbors_.rows;
     const Index share = std::max<Index>(chunk_count(size, std::min(thread_count(), 8)), 4096);
-    parallel_chunks(size, share, [&](Index begin, Index end) {
-      Buffer<Arrival> ours(rows_per_batch * neighbors_.cols);
-      for (Index first = 0; first < size; first += rows_per_batch) {
-        Index count = 0;
-        for (Index n = first; n < std::min(size, first + rows_per_batch); ++n) {
-          for (Index j = 0; j < neighbors_.cols; ++j) {
-            const Id to = neighbors_[n][j];
-            ours[count] = {to, {Id(n), weights_[n][j]}};
-            count += (to >= begin) & (to < end) & counts(n, j);
+    const Index rows_per_pass = edges_per_pass / std::max<Index>(neighbors_.cols, 1) + 1;
+    for (Index top = 0; top < size; top += rows_per_pass) {
+      const Index bottom = std::min(size, top + rows_per_pass);
+      parallel_chunks(size, share, [&](Index begin, Index end) {
+        Buffer<Arrival> ours(rows_per_batch * neighbors_.cols);
+        for (Index first = top; first < bottom; first += rows_per_batch) {
+          Index count = 0;
+          for (Index n = first; n < std::min(bottom, first + rows_per_batch); ++n) {
+            for (Index j = 0; j < neighbors_.cols; ++j) {
+              const Id to = neighbors_[n][j];
+              ours[count] = {to, {Id(n), weights_[n][j]}};
+              count += (to >= begin) & (to < end) & counts(n, j);
+            }
           }
+          visit(std::span(ours.data(), count));
         }
-        visit(std::span(ours.data(), count));
-      }
-    });
+      });
+    }
   }
 
   Matrix<const Id> neighbors_;
