@@ -236,3 +236,99 @@ def test_npz_and_matrix_market():
 def test_a_file_of_another_kind_is_named(ending):
     with pytest.raises(ValueError, match=f"data.{ending}"):
         read(b"PK\3\4 rubbish", f"data.{ending}")
+
+
+def saved(frame, ending, **read_options):
+    name = f"data.{ending}"
+    frame.to_csv(name, index=False) if ending == "csv" else frame.to_parquet(name)
+    return read(None, name, **read_options)
+
+
+@pytest.mark.parametrize("ending", ["csv", "parquet"])
+def test_all_formats_judge_their_columns_alike(ending, rng):
+    frame = pd.DataFrame(rng.normal(size=(200, 3)), columns=list("abc"))
+    counters = [np.arange(200), np.arange(5.0, 205), rng.permutation(300)[:200]]
+    for place, counter in zip([0, 2, 3], counters, strict=True):
+        (wider := frame.copy()).insert(place, "row", counter)
+        table = saved(wider, ending)
+        assert_array_equal(table.rows, frame)
+        assert table.names == list("abc") and "'row'" in table.notes[0]
+        assert_array_equal(table.carried["row"], counter)
+        assert saved(wider, ending, features=["row", "a"]).names == ["row", "a"]
+    measured = frame.assign(age=rng.integers(200, size=200), size=rng.permutation(10**4)[:200])
+    assert saved(measured, ending).names == list(measured)
+    assert saved(frame.rank(), ending).names == list("abc")
+
+    with pytest.raises(ValueError, match="is a summary"):
+        saved(frame.assign(name=[*map("p{}".format, range(199)), "Total"]), ending)
+    as_text = frame.assign(vector=[str(row) for row in frame.to_numpy().tolist()])
+    with pytest.raises(ValueError, match="'vector' holds vectors written as text"):
+        saved(as_text, ending)
+    assert saved(as_text, ending, ignored=["vector"]).names == list("abc")
+
+
+@pytest.mark.parametrize(
+    "units", [",-,-,-,", ",cm,-,kg,", "unit,-,-,-,-", ",[-],[-],[-],", ",-,,,"]
+)
+def test_units_are_skipped(units):
+    table = read(f"id,a,b,c,kind\n{units}\n" + "".join(f"p,{row},x\n" for row in BODY.split()))
+    assert_array_equal(table.rows, ROWS)
+    assert "line 2 is taken for units" in table.notes[-1]
+
+
+def test_dashes_beside_an_id_are_missing_data():
+    with pytest.raises(ValueError, match="line 2, column 'a'"):
+        read("id,a,b,c\nq,-,-,-\n" + "".join(f"p,{row}\n" for row in BODY.split()))
+
+
+def test_repeated_names_are_matched_only_in_their_own_order():
+    names = read("a,b,a\n" + BODY).names
+    assert names == list("aba")
+    assert_array_equal(read("a,b,a\n" + BODY, expected=names).rows, ROWS)
+    for header in ("b,a,a\n", "b,a,c\n"):
+        with pytest.raises(ValueError, match="'a' stands for more than one"):
+            read(header + BODY, expected=names)
+
+
+def test_every_form_of_vectors_in_parquet(rng):
+    images = rng.normal(size=(3, 2, 4)) * (rng.random((3, 2, 4)) < 0.6)
+    rows = images.reshape(3, 8)
+    dense = [{"type": 1, "size": None, "indices": None, "values": list(row)} for row in rows]
+    packed = [
+        {"type": 0, "size": 8, "indices": list(row.nonzero()[0]), "values": list(row[row != 0])}
+        for row in rows
+    ]
+    for column, wanted in [
+        (pyarrow.FixedShapeTensorArray.from_numpy_ndarray(rows), rows),
+        (pyarrow.FixedShapeTensorArray.from_numpy_ndarray(images), rows),
+        (images.tolist(), rows),
+        ((rows > 0).tolist(), rows > 0),
+        (dense, rows),
+        ([packed[0], dense[1], packed[2]], rows),
+    ]:
+        table = pyarrow.table({"year": [7.5, 2, 3], "vector": column, "tags": [["a"], [], ["b"]]})
+        parquet.write_table(table, "v.parquet", row_group_size=2)
+        found = read(None, "v.parquet")
+        assert_array_equal(sparse.csr_array(found.rows).toarray(), wanted)
+        assert list(found.carried) == ["year"] and "'tags'" in found.notes[-1]
+        assert read(None, "v.parquet", ignored=["vector"]).names == ["year"]
+
+
+def test_a_folder_of_parts_is_one_table(rng):
+    frame = pd.DataFrame(rng.normal(size=(24, 2)), columns=list("ab"))
+    for part in range(12):
+        (folder := Path("parts", f"year={2020 + part // 11}")).mkdir(parents=True, exist_ok=True)
+        piece = frame.iloc[2 * part : 2 * part + 2, :: (-1) ** part]
+        piece.to_parquet(folder / f"part.{part}.parquet", index=False)
+    for litter in ("_SUCCESS", "_metadata", ".part.0.parquet.crc", "README.md"):
+        Path("parts", litter).write_text("x")
+    table = read(None, "parts")
+    assert_array_equal(table.rows, frame)
+    assert list(table.carried["year"]) == ["2020"] * 22 + ["2021"] * 2
+
+    frame.assign(c=1.5).to_parquet(folder / "part.12.parquet")
+    with pytest.raises(ValueError, match="differ in the columns 'c'"):
+        read(None, "parts")
+    Path("empty").mkdir()
+    with pytest.raises(ValueError, match="a folder without Parquet files"):
+        read(None, "empty")

@@ -2,10 +2,13 @@ import os
 import uuid
 
 import dask.array as da
+import dask.dataframe as dd
 import numpy as np
+import pandas as pd
 import pytest
 from dask.distributed import Client
 from numpy.testing import assert_array_equal
+from scipy import sparse
 
 import nembed
 
@@ -52,3 +55,34 @@ def test_nothing_runs_before_it_is_asked_for_and_errors_are_located(model, digit
         places.compute()
     with pytest.raises(ValueError, match="takes 64 features"):
         model.transform(da.zeros((5, 3)))
+
+
+def test_a_data_frame_is_checked_as_pandas_is(digits):
+    frame = pd.DataFrame(digits[0][:300, 20:30]).add_prefix("p")
+    model = nembed.LogElasticEmbedding(random_state=0).fit(dd.from_pandas(frame, 3))
+    assert_array_equal(model.transform(dd.from_pandas(frame, 3)).compute(), model.embedding_)
+    for action in (model.transform, model.novelty, model.extend):
+        with pytest.raises(ValueError, match="same order"):
+            action(dd.from_pandas(frame.iloc[:, ::-1], 3))
+    frame.iloc[250, 1] = np.nan
+    with pytest.raises(ValueError, match=r"In block 2: X\[50, 1\] is NaN"):
+        model.transform(dd.from_pandas(frame, 3)).compute()
+
+
+@pytest.mark.parametrize("chunks", [(30, 64), (30, 20)])
+@pytest.mark.parametrize("form", [sparse.csr_matrix, sparse.csr_array, sparse.coo_array])
+def test_sparse_blocks(model, digits, chunks, form):
+    new = digits[0][1000:1100]
+    blocks = da.from_array(new, chunks).map_blocks(form, meta=form((0, 0), dtype=new.dtype))
+    assert_array_equal(model.transform(blocks).compute(), model.transform(new))
+    assert_array_equal(model.novelty(blocks), model.novelty(new))
+    assert_array_equal(
+        nembed.embed(blocks, random_state=0), nembed.embed(form(new), random_state=0)
+    )
+
+
+def test_an_xarray_is_as_lazy_as_what_it_wraps(model, digits):
+    xarray, new = pytest.importorskip("xarray"), digits[0][1000:1100]
+    wrapped = xarray.DataArray(new, dims=("cell", "pixel"))
+    assert_array_equal(model.transform(wrapped), model.transform(new), strict=True)
+    assert_array_equal(model.transform(wrapped.chunk(30)).compute(), model.transform(new))

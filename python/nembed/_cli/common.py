@@ -11,12 +11,13 @@ import numpy as np
 
 from nembed._backends.devices import DEVICES
 from nembed._backends.interface import DeviceError
-from nembed._io.annotated import KEY
+from nembed._io.annotated.conventions import column_of, expression_of, store_map
+from nembed._io.columns import find_column, listed
 from nembed._io.models.loading import load
 from nembed._io.tables import reading, writing
 from nembed._io.tables.labels import as_numbers_if_all_are, read_labels
 from nembed._io.tables.streams import ending_of
-from nembed._io.tables.table import ReadOptions, Table, find_column, listed, transposed, unused_name
+from nembed._io.tables.table import ReadOptions, Table, transposed, unused_name
 from nembed._report.plotting.picture import picture_format
 from nembed._report.plotting.plot import plot
 from nembed._utils.types import Array
@@ -31,6 +32,12 @@ MISTAKES = (
     DeviceError,
     csv.Error,
 )
+# Of an option that takes names of columns.
+NAMES: dict[str, Any] = {
+    "type": lambda text: text.split(","),
+    "metavar": "A,B,…",
+    "action": "extend",
+}
 
 
 def say(message: str) -> None:
@@ -39,15 +46,10 @@ def say(message: str) -> None:
 
 def add_reading(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("reading the input")
-    names: dict[str, Any] = {
-        "type": lambda text: text.split(","),
-        "metavar": "A,B,…",
-        "action": "extend",
-    }
     group.add_argument(
-        "--features", **names, help="the columns to use (default: all that hold measurements)"
+        "--features", **NAMES, help="the columns to use (default: all that hold measurements)"
     )
-    group.add_argument("--ignore", **names, default=[], help="columns to carry along but not use")
+    group.add_argument("--ignore", **NAMES, default=[], help="columns to carry along but not use")
     add_dialect(group)
     group.add_argument(
         "--transpose",
@@ -80,7 +82,7 @@ def add_picture(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--labels",
         metavar="FILE_OR_COLUMN",
-        help="a label for each point: colours the picture and goes into the output",
+        help="a label for each point, or a gene: colours the picture and goes into the output",
     )
 
 
@@ -148,15 +150,26 @@ def read_input(options: argparse.Namespace, expected: Any = None) -> tuple[Table
     if (place := find_column(options.labels, names)) is not None:
         return table, names[place]
     if not Path(options.labels).is_file():
+        if (values := feature_values(table, options.labels)) is not None:
+            return replace(table, carried=table.carried | {options.labels: values}), options.labels
         known = f" It has {listed(names + (table.names or []))}." if names or table.names else ""
+        kind = "column or gene" if is_annotated else "column"
         raise ValueError(
-            f"--labels {options.labels} is no file, and no column of {options.input}.{known}"
+            f"--labels {options.labels} is no file, and no {kind} of {options.input}.{known}"
         )
     ids = next(iter(table.carried.values()), None)
     is_unique = ids is not None and len(set(map(str, ids))) == len(ids)
     labels = read_labels(Path(options.labels), table.rows.shape[0], ids if is_unique else None)
     name = unused_name("label", names)
     return replace(table, carried=table.carried | {name: labels}), name
+
+
+def feature_values(table: Table, name: str) -> Array | None:
+    """Of the gene or other feature of this name."""
+    if table.annotated is not None:
+        return expression_of(table.annotated, name)
+    place = find_column(name, table.names or [])
+    return None if place is None else column_of(table.rows, place)
 
 
 def tell(table: Table) -> None:
@@ -170,9 +183,7 @@ def write_map(
     others = {name: column for name, column in table.carried.items() if name != labels}
     after = more | ({} if labels is None else {labels: table.carried[labels]})
     if options.output.suffix.lower() == ".h5ad":
-        table.annotated.obsm[KEY] = Z
-        for name, column in more.items():
-            table.annotated.obs[f"nembed_{name}"] = column
+        store_map(table.annotated, Z, more)
         writing.write_annotated(options.output, table.annotated)
     else:
         rows = (

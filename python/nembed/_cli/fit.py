@@ -17,10 +17,14 @@ from nembed._estimators.log_elastic import LogElasticEmbedding
 from nembed._estimators.model import Model
 from nembed._estimators.sne import SNE, SymmetricSNE
 from nembed._estimators.tsne import TSNE
+from nembed._io.annotated.representation import Representation
+from nembed._io.columns import find_column, listed
 from nembed._io.tables import reading, writing
+from nembed._io.tables.labels import as_annotation
 from nembed._io.tables.streams import ending_of
 from nembed._io.tables.table import Table
 from nembed._optimize.optimizers import OPTIMIZERS
+from nembed._utils.types import Array
 from nembed.distributed._fit import fit_on
 from nembed.nbody._methods import METHODS
 
@@ -54,6 +58,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="FILE",
         help="saves the model, for nembed project and reconstruct",
     )
+    parser.add_argument(
+        "--keep",
+        **common.NAMES,
+        default=[],
+        help="columns that the model keeps beside --labels, for nembed project --transfer",
+    )
     common.add_picture(parser)
     parser.add_argument(
         "--objective", choices=_ESTIMATORS, default="log-elastic", help="default: %(default)s"
@@ -74,7 +84,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     fit.add_argument("--method", choices=METHODS, help="how the repulsion is summed")
     fit.add_argument("--optimizer", choices=["auto", *OPTIMIZERS])
-    fit.add_argument("--init", choices=["pca", "spectral", "random"], help="where the points start")
+    fit.add_argument(
+        "--init",
+        metavar="START",
+        help="pca (default), spectral or random; for .h5ad also paga or a key of obsm",
+    )
     fit.add_argument("--max-iter", type=int, metavar="N", help="iterations in all")
     fit.add_argument(
         "--seed", type=int, dest="random_state", metavar="N", help="makes the map repeatable"
@@ -98,20 +112,30 @@ def run(options: argparse.Namespace) -> None:
     if options.mpi:
         return _run_on_ranks(options)
     model = _model(options)
-    if options.model and ending_of(options.input) == ".h5ad":
-        # Stored neighbours place no new rows, and another file's X_pca has other axes.
-        options.use_rep = options.use_rep or "X"
     table, labels = common.read_input(options)
+    kept = _kept_columns(options, table, labels)
     if options.verbose:
         common.say(f"{table.rows.shape[0]:,} rows of {table.rows.shape[1]:,} features")
         common.tell(table)
-    if table.annotated is None or options.features:
+    if table.annotated is None:
         model.fit(table.rows)
+    elif options.features:
+        model._adopt(model._for_cells(table.annotated, {})._fitted_to(table.rows))
     else:
-        fit_annotated(model, table.annotated, options.use_rep)
-        source = table.annotated.uns["nembed"]["params"].get("use_rep", "the stored neighbours")
-        table.notes.append(f"mapped {source} into {options.output}")
-    _write(options, model, table, labels)
+        _fit_cells(options, model, table)
+    _write(options, model, table, labels, kept)
+
+
+def _fit_cells(options: argparse.Namespace, model: Model, table: Table) -> None:
+    adata, use_rep = table.annotated, options.use_rep
+    # A model of the genes also takes new cells from tables, and reconstructs genes.
+    if options.model and not use_rep and Representation.of(adata, None).name == "X_pca":
+        use_rep = None if adata.X is None else "X"
+    fit_annotated(
+        model, adata, use_rep, for_new_cells=bool(options.model), has_own_metric="metric" in options
+    )
+    source = adata.uns["nembed"]["params"].get("use_rep", "the stored neighbours")
+    table.notes.append(f"mapped {source} into {options.output}")
 
 
 def _run_on_ranks(options: argparse.Namespace) -> None:
@@ -124,9 +148,10 @@ def _run_on_ranks(options: argparse.Namespace) -> None:
                     "With --mpi each rank reads its own rows: give a .npy or a plain IDX file."
                 )
             table, labels = common.read_input(options)
+            kept = _kept_columns(options, table, labels)
             fit_on(comm, model, table.rows[comm.even_share(len(table.rows))])
             if comm.rank == 0:
-                _write(options, model, table, labels)
+                _write(options, model, table, labels, kept)
     except (*common.MISTAKES, KeyboardInterrupt):
         if comm.rank == 0:
             raise
@@ -145,6 +170,11 @@ def _model(options: argparse.Namespace) -> Model:
         raise ValueError(
             f"--{name.replace('_', '-')} does not apply to --objective {options.objective}."
         )
+    if options.keep and not options.model:
+        raise ValueError("--keep names columns for the model, so it needs --model.")
+    # What the model keeps for new rows to be given cannot be asked of them as a feature.
+    if reading.has_columns(options.input) and not options.transpose:
+        options.ignore = [*options.ignore, *options.keep]
     if options.output is None:
         if ending_of(options.input) != ".h5ad":
             raise ValueError("Name the file for the map with -o, such as -o map.csv.")
@@ -153,9 +183,32 @@ def _model(options: argparse.Namespace) -> Model:
     return estimator(**keywords)
 
 
-def _write(options: argparse.Namespace, model: Model, table: Table, labels: str | None) -> None:
+def _kept_columns(
+    options: argparse.Namespace, table: Table, labels: str | None
+) -> dict[str, Array]:
+    kept = {} if labels is None or not options.model else {labels: table.carried[labels]}
+    names = list(table.carried)
+    for name in options.keep:
+        if (place := find_column(name, names)) is not None:
+            kept[names[place]] = table.carried[names[place]]
+        elif (values := common.feature_values(table, name)) is not None:
+            kept[name] = values
+        else:
+            raise ValueError(
+                f"--keep {name} is no column of {options.input}. It has {listed(names)}."
+            )
+    return {name: as_annotation(column) for name, column in kept.items()}
+
+
+def _write(
+    options: argparse.Namespace,
+    model: Model,
+    table: Table,
+    labels: str | None,
+    kept: dict[str, Array],
+) -> None:
     if options.model:
         if table.names is not None:
             model.feature_names_in_ = np.array(table.names, object)
-        model.save(options.model)
+        model.annotate(kept).save(options.model)
     common.write_map(options, table, labels, model.embedding_, {})

@@ -1,21 +1,28 @@
-"""Fits an AnnData, on its stored neighbours where it has them."""
+"""Maps an AnnData in place, on its stored neighbours where those serve."""
 
+import warnings
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from nembed._affinities.affinities import Affinities
 from nembed._affinities.neighbors.search import Training
-from nembed._affinities.source import Source
 from nembed._backends.cpu import CPU
 from nembed._backends.threads import using_threads
 from nembed._estimators.model import Model
-from nembed._io.annotated import KEY, representation, representation_name
-from nembed._utils.types import Floats
-from nembed._utils.validation import as_data, as_matrix, require_finite
+from nembed._io.annotated.conventions import KEY, require_writable_cells, store_map
+from nembed._io.annotated.representation import Representation
+from nembed._io.annotated.starts import principal_scores
+from nembed._io.annotated.stored_neighbors import (
+    USUAL_KEY,
+    StoredGraph,
+    stored_graph,
+    stored_settings,
+)
+from nembed._utils.validation import whole_number
 
-_NEIGHBOR_KEYWORDS = ("metric", "perplexity", "n_neighbors", "bandwidth")
+_NEIGHBOR_KEYWORDS = ("metric", "metric_params", "perplexity", "n_neighbors", "bandwidth")
 
 
 def fit_annotated(
@@ -24,50 +31,63 @@ def fit_annotated(
     use_rep: str | None = None,
     neighbors_key: str | None = None,
     key_added: str = KEY,
-) -> Floats:
-    """Takes the stored neighbours, unless `use_rep` or the model's keywords ask for others."""
-    usual = type(model)().get_params()
-    asks = use_rep or any(getattr(model, name) != usual[name] for name in _NEIGHBOR_KEYWORDS)
-    key = neighbors_key or "neighbors"
+    *,
+    for_new_cells: bool = False,
+    has_own_metric: bool = False,
+) -> None:
+    """Takes the stored neighbours, unless `use_rep` or the model's keywords ask for others.
+
+    A model `for_new_cells` needs rows to compare those with, so it always searches.
+    `has_own_metric` says that the model's metric was asked for, even if it is the default.
+    """
     if neighbors_key is not None and use_rep is not None:
         raise ValueError(
             "Give use_rep or neighbors_key, not both: each says what the neighbours are."
         )
-    distances = _stored_distances(adata, key) if neighbors_key or not asks else None
-    if distances is not None:
+    require_writable_cells(adata)
+    key = neighbors_key or USUAL_KEY
+    graph = stored_graph(adata, key)
+    if graph is None and neighbors_key is not None:
+        raise ValueError(
+            f"The AnnData has no distances under neighbors_key={key!r}, and no connectivities."
+        )
+    usual, own = type(model)().get_params(), model.get_params()
+    asks = use_rep or any(own.get(name) != usual.get(name) for name in _NEIGHBOR_KEYWORDS)
+    if has_own_metric and stored_settings(adata, key).get("metric", model.metric) != model.metric:
+        asks = True
+    if for_new_cells or (asks and neighbors_key is None):
+        graph = None
+    loss = None if graph is None else graph.loss()
+
+    if graph is not None and loss is None:
         source = {"neighbors_key": key}
-        Z = model.fit_transform(_affinities(model, distances, adata.obsm.get("X_pca")))
-    elif neighbors_key is not None:
-        raise ValueError(f"The AnnData has no distances under neighbors_key={neighbors_key!r}.")
+        worker = model._for_cells(adata, {})
+        model._adopt(worker._fitted_to(_affinities(model, graph, adata, key)))
     else:
-        source = {"use_rep": representation_name(adata, use_rep)}
-        Z = model.fit_transform(representation(adata, source["use_rep"]))
-    adata.obsm[key_added] = Z
+        choose = Representation.for_model if for_new_cells else Representation.of
+        chosen = choose(adata, use_rep, key)
+        source = {"use_rep": chosen.name}
+        if loss is not None:
+            warnings.warn(
+                f"{loss}, as happens when cells are cut out after the search. The neighbours are "
+                f"searched anew in {chosen.name}; to keep a correction such as BBKNN's, run that "
+                "again first.",
+                stacklevel=3,
+            )
+        model._fit_cells(adata, replace(chosen, keywords={}) if has_own_metric else chosen)
+    store_map(adata, model.embedding_.copy(), {}, key_added)
     notes = "nembed" if key_added == KEY else key_added
     adata.uns[notes] = {"params": {"estimator": type(model).__name__, **source}}
-    return Z
 
 
-def _stored_distances(adata: Any, key: str) -> Any:
-    usual = "distances" if key == "neighbors" else f"{key}_distances"
-    return adata.obsp.get(adata.uns.get(key, {}).get("distances_key", usual))
-
-
-def _affinities(model: Model, distances: Any, components: Any) -> Affinities:
-    distances = as_data(sparse.csr_array(distances), "distances")
-    most = int(np.diff(distances.indptr).max())
-    with using_threads(model.n_jobs):
-        affinities = Affinities._searched(
-            CPU,
-            Training(distances, "precomputed", None),
-            model._weighting(most),
-            np.random.default_rng(0),
-        )
-    if components is None:
-        return affinities
-    scores = as_matrix(components, "X_pca")[:, :3].astype(np.float32)
-    require_finite(scores, "X_pca")
-    source = affinities._source
-    return Affinities._of(
-        affinities.matrix, Source(source.weighting, None, scores, source.spacings)
-    )
+def _affinities(model: Model, graph: StoredGraph, adata: Any, key: str) -> Affinities:
+    if graph.holds_distances:
+        weighting = model._weighting(int(np.diff(graph.matrix.indptr).max()))
+        training = Training(graph.matrix, "precomputed", None)
+        with using_threads(model.n_jobs):
+            affinities = Affinities._searched(CPU, training, weighting, np.random.default_rng(0))
+    else:
+        affinities = Affinities.from_graph(graph.matrix)
+    count = max(3, whole_number(model.n_components, "n_components", 1))
+    source = replace(affinities._source, scores=principal_scores(adata, key, count))
+    return Affinities._of(affinities.matrix, source)

@@ -1,24 +1,31 @@
 """The one call that most users need."""
 
-from typing import Any
+from typing import Any, Literal, overload
 
 from nembed._estimators.annotated import fit_annotated
 from nembed._estimators.log_elastic import LogElasticEmbedding
-from nembed._io.annotated import is_annotated
+from nembed._io.annotated.conventions import KEY, is_annotated
 from nembed._utils.types import Floats
 
 
-def embed(X: Any, **keywords: Any) -> Floats:
+@overload
+def embed(X: Any, *, return_model: Literal[False] = False, **keywords: Any) -> Floats: ...
+@overload
+def embed(X: Any, *, return_model: Literal[True], **keywords: Any) -> LogElasticEmbedding: ...
+def embed(X: Any, *, return_model: bool = False, **keywords: Any) -> Floats | LogElasticEmbedding:
     """The map of X: ``LogElasticEmbedding(**keywords).fit_transform(X)``.
 
     An AnnData also gets the map in ``obsm["X_nembed"]``. Its stored neighbours are used if it has
-    any and no keyword asks for others; else ``X_pca`` if it has over 50 variables; else ``X``.
+    any and no keyword asks for others. Else they are searched in the matrix and under the metric
+    that the stored ones name; else in ``X_pca`` if it has over 50 variables; else in ``X``.
 
     Parameters
     ----------
     X : array, sparse matrix, table, tensor, Affinities or AnnData
+    return_model : bool, default False
+        Returns the fitted model, which places new rows and has the map as ``embedding_``.
     use_rep, neighbors_key, key_added : str, optional
-        For an AnnData, as in scanpy.
+        For an AnnData, as in scanpy. `init` may then also be "paga" or a key of ``obsm``.
 
     Examples
     --------
@@ -26,7 +33,12 @@ def embed(X: Any, **keywords: Any) -> Floats:
     (300, 3)
     """
     if not is_annotated(X):
-        return LogElasticEmbedding(**keywords).fit_transform(X)
+        model = LogElasticEmbedding(**keywords)
+        return model.fit(X) if return_model else model.fit_transform(X)
     names = {"use_rep", "neighbors_key", "key_added"} & keywords.keys()
     conventions = {name: keywords.pop(name) for name in names}
-    return fit_annotated(LogElasticEmbedding(**keywords), X, **conventions)
+    model = LogElasticEmbedding(**keywords)
+    fit_annotated(
+        model, X, **conventions, for_new_cells=return_model, has_own_metric="metric" in keywords
+    )
+    return model if return_model else X.obsm[conventions.get("key_added", KEY)]

@@ -6,6 +6,7 @@ from abc import ABCMeta, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -16,6 +17,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from nembed._affinities import memory
 from nembed._affinities.affinities import Affinities
+from nembed._affinities.neighbors.distance_matrix import completed, require_distances
 from nembed._affinities.neighbors.search import Metric, Training
 from nembed._affinities.weighting import Weighting
 from nembed._backends.devices import backend_for, data_for
@@ -24,22 +26,36 @@ from nembed._backends.threads import thread_count, using_threads
 from nembed._estimators.job import Job
 from nembed._estimators.pickling import PicklesAsModelFile
 from nembed._estimators.umap_hint import PointsToUmap
+from nembed._io.annotated.conventions import is_annotated, require_writable_cells, store_map
+from nembed._io.annotated.queries import notes_on, query_rows
+from nembed._io.annotated.representation import Representation
+from nembed._io.annotated.starts import COMPUTED_STARTS, start_named
 from nembed._io.models.digests import digest
 from nembed._io.models.loading import ESTIMATORS
 from nembed._io.models.model_file import Fit, read_model, write_model
+from nembed._new_points.annotations import (
+    Annotation,
+    annotations_of,
+    pack_annotations,
+    unpack_annotations,
+)
 from nembed._new_points.frozen import FrozenMap
-from nembed._new_points.lazy import is_lazy, transform_lazily
+from nembed._new_points.lazy import transform_lazily
 from nembed._new_points.novelty import novelty
+from nembed._new_points.projection import Projection, as_columns, project
 from nembed._new_points.reconstruction import reconstruct
 from nembed._new_points.transform import place_rows
+from nembed._report.reliability import reliability
 from nembed._utils import progress
 from nembed._utils.archive import Archive
 from nembed._utils.files import PathLike
 from nembed._utils.types import Array, Doubles, Floats, Seed, on_host
 from nembed._utils.validation import (
     as_matrix,
+    computed,
+    is_lazy,
+    one_of,
     require_finite,
-    require_not_negative,
     whole_number,
 )
 
@@ -77,17 +93,45 @@ class Model(
     def _fit_near(self, affinities: Affinities, start: Floats, job: Job) -> Fit:
         """A fit that stays close to `start`."""
 
-    def fit(self, X: Any, y: Any = None) -> Self:
-        """Fits a map to X, of shape (n_points, n_features), or to an `Affinities`.
+    def fit(self, X: Any, y: Any = None, *, use_rep: str | None = None) -> Self:
+        """Fits a map to X, of shape (n_points, n_features), to an `Affinities` or to an AnnData.
 
         y holds labels or values that guide the map if `target_weight` asks for that.
         The model keeps X for placing new points, without a copy where it can. So leave X unchanged.
+
+        Of an AnnData, `use_rep` names "X" or a key of obsm. By default that is the matrix, with the
+        metric, in which its stored neighbours were found, or else scanpy's choice. y may then name
+        a column of obs, and `init` may be "paga" or a key of obsm.
         """
+        if is_annotated(X):
+            self._fit_cells(X, Representation.for_model(X, use_rep), y)
+            return self
+        if use_rep is not None:
+            raise ValueError(f"use_rep applies to an AnnData, not to {type(X).__name__}.")
+        # Nothing is set before the end, so a fit that fails leaves the model as it was.
+        self._adopt(self._fitted_to(computed(X), y))
+        return self
+
+    def _fit_cells(self, adata: Any, chosen: Representation, y: Any = None) -> None:
+        if isinstance(y, str):
+            y = adata.obs[one_of(y, "y, as a column of obs,", list(adata.obs))]
+        rows, names = chosen.rows(adata)
+        fit = self._for_cells(adata, chosen.keywords)._fitted_to(rows, y)
+        fit = _with_extras(fit, {"cells": notes_on(adata, chosen)})
+        self._adopt(fit if names is None else _with_names(np.array(names, object), fit))
+
+    def _for_cells(self, adata: Any, stored: dict[str, Any]) -> Self:
+        """With the start that `init` names, and with the `stored` metric unless it has its own."""
+        changes = dict(stored) if self.metric == "euclidean" and not self.metric_params else {}
+        if isinstance(init := getattr(self, "init", None), str):
+            dimension = whole_number(self.n_components, "n_components", 1, _MOST_COMPONENTS)
+            changes["init"] = start_named(adata, init, dimension)
+        return self._unfitted(**changes)
+
+    def _fitted_to(self, X: Any, y: Any = None) -> Fit:
         backend = backend_for(self.device)
         data = X if isinstance(X, Affinities) else data_for(backend, X, "X")
-        # Nothing is set before the end, so a fit that fails leaves the model as it was.
-        self._adopt(self._fitted(X, data, backend, self.random_state, y))
-        return self
+        return self._fitted(X, data, backend, self.random_state, y)
 
     def _fitted(self, X: Any, data: Any, backend: Backend, seed: Seed, y: Any = None) -> Fit:
         """`data` is X once checked."""
@@ -103,11 +147,12 @@ class Model(
                 k = self._weighting(size - 1).n_neighbors
             memory.require_room(backend, data, k, dimension)
         with self._working():
-            return _with_names_of(notes, self._fit(data, Job(backend, seed, size, dimension, y)))
+            fit = self._fit(data, Job(backend, seed, size, dimension, y))
+        return _with_names(getattr(notes, "feature_names_in_", None), fit)
 
-    def fit_transform(self, X: Any, y: Any = None) -> Floats:
-        """Fits a map and returns it, of shape (n_points, n_components)."""
-        return self.fit(X, y).embedding_.copy()
+    def fit_transform(self, X: Any, y: Any = None, **options: Any) -> Floats:
+        """Fits a map as `fit` does, and returns it, of shape (n_points, n_components)."""
+        return self.fit(X, y, **options).embedding_.copy()
 
     def transform(self, X: Any) -> Any:
         """Places new rows on the map, which stays as it is.
@@ -115,9 +160,15 @@ class Model(
         Each row lands at a minimum of its own energy, whatever else is in the batch; a training
         row lands on its fitted place. After a fit to precomputed distances or neighbours, X holds
         the distances to the training rows, dense or sparse. A Dask array gives a lazy Dask array.
+        An AnnData's genes are matched to the model's by name.
         """
         if is_lazy(X):
             check_is_fitted(self)
+            self._frozen.source.require_weighting("transform")
+            if hasattr(X, "columns") or hasattr(self, "feature_names_in_"):
+                # What Dask knows of the result has no rows, but it has the columns' names.
+                like = X._meta if hasattr(X, "columns") else np.empty((0, self.n_features_in_))
+                validate_data(self, like, reset=False, skip_check_array=True)
             return transform_lazily(self._for_workers(), X, self._n_features_out)
         backend, data = self._new_rows(X, "transform")
         with self._working():
@@ -148,6 +199,48 @@ class Model(
         with self._working():
             return novelty(backend, self._frozen, data)
 
+    @cached_property
+    def reliability_(self) -> Floats:
+        """`nembed.reliability` of each training row, from the fit's own graph, on first use."""
+        check_is_fitted(self)
+        return reliability(self.affinities_, self.embedding_, n_jobs=self.n_jobs)
+
+    def annotate(self, columns: Any) -> Self:
+        """Keeps labels or values of the training rows, which `project` transfers to new rows.
+
+        `columns` is a table, a named column or a dict of arrays, in the order of the training rows.
+        Floats are values and all else labels; None and NaN mark rows without one. They join those
+        that were given before, are saved with the model, and last until the next fit.
+        """
+        check_is_fitted(self)
+        every = self._annotations | annotations_of(columns, len(self.embedding_))
+        self._extras = self._extras | {"annotations": pack_annotations(every)}
+        return self
+
+    def project(self, X: Any) -> Projection:
+        """New rows' places and novelty, and the labels and values that their neighbours give them.
+
+        One search serves all of those. The result has the arrays ``places`` and ``novelty``, and
+        the dicts ``predicted`` and ``confidence``, with an array for each column of `annotate`.
+        An AnnData also gets them, in ``obsm["X_nembed"]`` and as ``nembed_…`` in ``obs``.
+        """
+        if is_annotated(X):
+            require_writable_cells(X)
+        result = self._projected(X)
+        if is_annotated(X):
+            novel = {"novelty": result.novelty.astype(np.float32)}
+            store_map(X, result.places, novel | as_columns(result, result.predicted))
+        return result
+
+    def _projected(self, X: Any) -> Projection:
+        backend, data = self._new_rows(X, "project")
+        with self._working():
+            return project(backend, self._frozen, data, self._annotations)
+
+    @property
+    def _annotations(self) -> dict[str, Annotation]:
+        return unpack_annotations(self._extras.get("annotations", {}), len(self.embedding_))
+
     def extend(self, X: Any) -> Self:
         """A new model of the training rows and then X, with the old points near where they were."""
         backend, data = self._new_rows(X, "extend")
@@ -160,8 +253,9 @@ class Model(
         else:
             new = data.toarray() if sparse.issparse(data) else on_host(data)
             rows = np.concatenate([old, new], dtype=np.float32 if old.dtype == np.float32 else None)
-        extended: Self = self._unfitted(metric=search.metric)
-        if not isinstance(getattr(self, "init", ""), str):
+        extended: Self = self._unfitted(metric=search.metric, metric_params=search.metric_params)
+        init = getattr(self, "init", "pca")
+        if not isinstance(init, str) or ("cells" in self._extras and init not in COMPUTED_STARTS):
             extended.set_params(init="pca")
         job = Job(backend, self.random_state, rows.shape[0], self._n_features_out)
         weighting = self._frozen.source.require_weighting("extend")
@@ -173,7 +267,11 @@ class Model(
                 affinities = extended._search(rows, weighting, job)
             with progress.part(None, 0.85, 1):
                 fit = extended._fit_near(affinities, start, job)
-        extended._adopt(_with_names_of(self, fit))
+        kept = {"cells": self._extras["cells"]} if "cells" in self._extras else {}
+        if padded := {name: each.padded(job.size) for name, each in self._annotations.items()}:
+            kept["annotations"] = pack_annotations(padded)
+        fit = _with_extras(fit, kept)
+        extended._adopt(_with_names(getattr(self, "feature_names_in_", None), fit))
         return extended
 
     def save(self, path: PathLike) -> None:
@@ -211,6 +309,7 @@ class Model(
         model._adopt(fit)
         if len(fit.attributes.get("feature_names_in_", [])) not in (0, model.n_features_in_):
             raise ValueError("the feature names do not match the data")
+        unpack_annotations(model._extras.get("annotations", {}), len(model.embedding_))
         return model
 
     def _unfitted(self, **changes: Any) -> Self:
@@ -246,6 +345,7 @@ class Model(
     def _adopt(self, fit: Fit) -> None:
         source = fit.affinities._source
         self.__dict__.pop("feature_names_in_", None)
+        self.__dict__.pop("reliability_", None)
         self.__dict__.update({"_extras": {}} | fit.attributes)
         self.embedding_ = fit.embedding
         self.affinities_ = fit.affinities
@@ -281,16 +381,23 @@ class Model(
         source = self._frozen.source
         source.require_weighting(action)
         backend = backend_for(self.device)
+        if is_annotated(X):
+            source.require_data(f"{action} of an AnnData")
+            names = getattr(self, "feature_names_in_", None)
+            X = query_rows(X, self._extras.get("cells", {}), names, self.n_features_in_)
+            checker = self._for_workers()  # without the names, which are matched by now
+        else:
+            X, checker = computed(X), self
         data = data_for(backend, X, "X")
         if source.search is None:
-            require_finite(data, "X")
-            require_not_negative(data, "X")
+            require_distances(data := on_host(data))
+            data = completed(data)  # the training matrix may come again
         if source.search is None and data.shape[1] != self.n_features_in_:
             raise ValueError(
                 f"X has {data.shape[1]} features, but {type(self).__name__} is expecting "
                 f"{self.n_features_in_} features as input: the distances to each training row."
             )
-        validate_data(self, X, reset=False, skip_check_array=True)
+        validate_data(checker, X, reset=False, skip_check_array=True)
         if source.search is not None:
             require_finite(data, "X")
         return backend, data
@@ -307,10 +414,12 @@ class Model(
         return tags
 
 
-def _with_names_of(estimator: BaseEstimator, fit: Fit) -> Fit:
-    names = getattr(estimator, "feature_names_in_", None)
-    return (
-        fit
-        if names is None
-        else replace(fit, attributes=fit.attributes | {"feature_names_in_": names})
-    )
+def _with_names(names: Array | None, fit: Fit) -> Fit:
+    if names is None:
+        return fit
+    return replace(fit, attributes=fit.attributes | {"feature_names_in_": names})
+
+
+def _with_extras(fit: Fit, extras: dict[str, Any]) -> Fit:
+    every = fit.attributes.get("_extras", {}) | extras
+    return replace(fit, attributes=fit.attributes | {"_extras": every})

@@ -1,4 +1,4 @@
-"""`transform` on a Dask array."""
+"""`transform` on a Dask array or data frame."""
 
 import uuid
 from typing import Any
@@ -6,21 +6,21 @@ from typing import Any
 import numpy as np
 
 
-def is_lazy(X: Any) -> bool:
-    return hasattr(X, "__dask_graph__")
-
-
 def transform_lazily(model: Any, X: Any, dimension: int) -> Any:
     """The model is one node of the graph, so each worker gets it once, whatever the blocks."""
     from dask.delayed import delayed
 
-    X = X.to_dask_array() if hasattr(X, "to_dask_array") else X
+    node = delayed(model, name=f"nembed-model-{uuid.uuid4().hex}", traverse=False)
+    if hasattr(X, "to_dask_array"):
+        X = X.to_dask_array()
+    elif not hasattr(X, "rechunk"):  # xarray's wrapper
+        X = X.data
     if X.ndim != 2 or X.shape[1] != model.n_features_in_:
         raise ValueError(
             f"X has the shape {X.shape}, but the model takes {model.n_features_in_} features."
         )
-    X = X.rechunk({1: -1})
-    node = delayed(model, name=f"nembed-model-{uuid.uuid4().hex}", traverse=False)
+    if X.numblocks[1] > 1:
+        X = X.rechunk({1: -1})
     return X.map_blocks(
         _transform_block,
         node,
@@ -36,4 +36,10 @@ def _transform_block(block: Any, model: Any, block_info: Any = None) -> Any:
         return np.asarray(model.transform(block))
     except ValueError as error:
         first = block_info[0]["array-location"][0][0]
-        raise ValueError(f"In the block that starts at row {first}: {error}") from None
+        # A data frame does not know the lengths of its partitions.
+        where = (
+            f"block {block_info[0]['chunk-location'][0]}"
+            if np.isnan(first)
+            else f"the block that starts at row {first}"
+        )
+        raise ValueError(f"In {where}: {error}") from None

@@ -16,11 +16,16 @@ _GREATEST = 1e12
 def novelty(backend: Backend, frozen: FrozenMap, X: Any) -> Doubles:
     """A row's mean distance to its nearest training rows, over theirs to their own."""
     frozen.source.require_weighting("novelty")
-    spacings = frozen.source.spacings
-    assert spacings is not None
     scores = np.empty(X.shape[0])
     for batch, found in frozen.neighbors_in_batches(backend, X, NEIGHBORS_FOR_SPACING):
-        own = found.mean_distance(NEIGHBORS_FOR_SPACING)
-        theirs = Neighbors(found.ids, spacings[found.ids]).mean_distance(NEIGHBORS_FOR_SPACING)
-        scores[batch] = own / np.maximum(theirs, own / _GREATEST + np.finfo(float).tiny)
+        scores[batch] = novelty_among(frozen, found)
+    return scores
+
+
+def novelty_among(frozen: FrozenMap, found: Neighbors) -> Doubles:
+    spacings = frozen.source.spacings
+    assert spacings is not None
+    own = found.mean_distance(NEIGHBORS_FOR_SPACING)
+    theirs = Neighbors(found.ids, spacings[found.ids]).mean_distance(NEIGHBORS_FOR_SPACING)
+    scores: Doubles = own / np.maximum(theirs, own / _GREATEST + np.finfo(float).tiny)
     return scores

@@ -22,6 +22,15 @@ def plain_tensor(values: Any) -> Any:
     return values.detach().float() if "bfloat16" in str(values.dtype) else values.detach()
 
 
+def is_lazy(values: Any) -> bool:
+    """Whether Dask has yet to compute it. An xarray has the method whatever it wraps."""
+    return hasattr(values, "__dask_graph__") and values.__dask_graph__() is not None
+
+
+def computed(values: Any) -> Any:
+    return values.compute() if is_lazy(values) else values
+
+
 def as_numbers(values: Any, name: str) -> Array:
     """A real array; an array that is one already is not copied."""
     if sparse.issparse(values):
@@ -29,7 +38,7 @@ def as_numbers(values: Any, name: str) -> Array:
     if np.ma.is_masked(values):
         raise ValueError(f"{name} has masked entries. Drop or fill them first.")
     if hasattr(values, "obsm"):
-        raise TypeError(f"{name} is an AnnData. Pass it to nembed.embed, or pass its X or an obsm.")
+        raise TypeError(f"{name} is an AnnData. Pass its X or an entry of its obsm.")
     if isinstance(values, str | os.PathLike):
         raise TypeError(
             f"{name} must be an array, not a name. For files, use the command nembed fit."
@@ -94,10 +103,7 @@ def require_matrix_shape(shape: tuple[int, ...], name: str) -> None:
 
 def as_data(values: Any, name: str) -> Any:
     """A dense matrix, or a CSR one in canonical form, with at least one row."""
-    if hasattr(getattr(values, "sparse", None), "to_coo"):  # pandas, with every column sparse
-        values = (
-            values.sparse.to_coo() if not any(kind.fill_value for kind in values.dtypes) else values
-        )
+    values = _sparse_for_scipy(computed(values))
     if not sparse.issparse(values):
         data = as_matrix(values, name)
     else:
@@ -110,6 +116,21 @@ def as_data(values: Any, name: str) -> Any:
             data.sum_duplicates()
     require_rows(data.shape, name)
     return data
+
+
+def _sparse_for_scipy(values: Any) -> Any:
+    """Another library's sparse matrix as SciPy's; anything else as it is."""
+    if hasattr(values, "coords") and hasattr(values, "dims"):  # xarray
+        values = values.data
+    if hasattr(getattr(values, "sparse", None), "to_coo"):  # pandas, with every column sparse
+        return values if any(kind.fill_value for kind in values.dtypes) else values.sparse.to_coo()
+    if hasattr(values, "to_scipy_sparse") and values.ndim == 2:  # pydata's sparse
+        return values.to_scipy_sparse()
+    if "sparse" in str(getattr(values, "layout", "")) and hasattr(values, "to_sparse_coo"):  # torch
+        entries = plain_tensor(values).cpu().to_sparse_coo().coalesce()
+        places = tuple(entries.indices().numpy())
+        return sparse.coo_array((entries.values().numpy(), places), tuple(entries.shape))
+    return values
 
 
 def require_rows(shape: tuple[int, ...], name: str) -> None:

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from nembed._affinities.neighbors.distance_matrix import completed, is_triangle
 from nembed._affinities.neighbors.found import Neighbors
 from nembed._utils.blocks import row_blocks
 from nembed._utils.types import Array
@@ -14,23 +15,27 @@ from nembed._utils.validation import as_matrix, require_finite, require_not_nega
 def from_distances(distances: Any, k: int, of_itself: bool) -> Neighbors:
     """A sparse matrix's stored entries, zeros included, are the only known distances."""
     rows, columns = distances.shape
+    is_half = of_itself and is_triangle(distances)
     ids, nearest = np.full((rows, k), -1, np.int32), np.full((rows, k), np.inf)
     if sparse.issparse(distances):
+        distances = completed(distances) if is_half else distances
         row = np.repeat(np.arange(rows), np.diff(distances.indptr))
         entries = np.flatnonzero((distances.indices != row) | (not of_itself))
         entries = entries[np.lexsort((distances.data[entries], row[entries]))]
         rank = np.arange(len(entries)) - np.searchsorted(row[entries], row[entries])
         entries, rank = entries[rank < k], rank[rank < k]
         ids[row[entries], rank] = distances.indices[entries]
-        nearest[row[entries], rank] = distances.data[entries]
+        nearest[row[entries], rank] = np.maximum(distances.data[entries], 0)
         return Neighbors(ids, nearest)
     for rows_here in row_blocks(rows, columns):
         block = distances[rows_here].astype(np.float64)
+        if is_half:
+            block += distances[:, rows_here].T
         if of_itself:
             np.fill_diagonal(block[:, rows_here], np.inf)
         best = np.argpartition(block, k - 1, axis=1)[:, :k]
         found = Neighbors.nearest(best, np.take_along_axis(block, best, axis=1), k)
-        ids[rows_here], nearest[rows_here] = found.ids, found.distances
+        ids[rows_here], nearest[rows_here] = found.ids, np.maximum(found.distances, 0)
     return Neighbors(ids, nearest)
 
 

@@ -9,12 +9,14 @@ from pathlib import Path
 import numpy as np
 from scipy import sparse
 
-from nembed._io.annotated import representation, representation_name
+from nembed._io.annotated.conventions import stored_rows
+from nembed._io.columns import listed, required_columns
 from nembed._io.idx import read_idx
 from nembed._io.tables.streams import open_text
-from nembed._io.tables.table import ReadOptions, Table, listed, required_columns, table_of
+from nembed._io.tables.table import ReadOptions, Table, column_values, table_of
 from nembed._utils.extras import import_extra
 from nembed._utils.types import Array
+from nembed._utils.validation import one_of
 
 
 def read_array(path: Path) -> Array:
@@ -71,20 +73,18 @@ def read_annotated(path: Path, read_options: ReadOptions) -> Table:
             adata = anndata.read_h5ad(path)
     except (OSError, KeyError, TypeError) as error:
         raise ValueError(f"{path} is not a whole .h5ad file: {error}") from None
-    name = representation_name(adata, read_options.use_rep)
-    genes = list(map(str, adata.var_names))
-    if (read_options.expected or read_options.features) and read_options.use_rep is None:
-        name = "X"
-    if read_options.features and name != "X":
-        raise ValueError(f"--features names variables of X, but --use-rep asks for {name}.")
-    rows, names = representation(adata, name), None
-    if name == "X" and (wanted := read_options.features or read_options.expected):
-        rows, names = rows[:, required_columns(path, wanted, genes)], list(wanted)
-    elif name == "X" and len(set(genes)) == len(genes):
-        names = genes
+    rows, names = adata, None
+    if read_options.use_rep or read_options.features:
+        name = one_of(read_options.use_rep or "X", "--use-rep", ["X", *adata.obsm])
+        if read_options.features and name != "X":
+            raise ValueError(f"--features names variables of X, but --use-rep asks for {name}.")
+        rows, names = stored_rows(adata, name)
+        if names and (wanted := read_options.features or read_options.expected):
+            kind = "gene" if name == "X" else "column"
+            rows, names = rows[:, required_columns(path, wanted, names, kind)], list(wanted)
     carried = {
         "id": adata.obs_names.to_numpy(),
-        **{str(key): column.to_numpy() for key, column in adata.obs.items()},
+        **{str(key): column_values(column) for key, column in adata.obs.items()},
     }
     return Table(rows, names, carried, annotated=adata)
 

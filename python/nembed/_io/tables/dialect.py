@@ -17,6 +17,7 @@ _DOTTED_DATE = re.compile(r"\d\d?\.\d\d?\.\d{2,4}")
 _MISSING = re.compile(
     r"|n/?a|[+-]?nan|null|none|[+-]?inf(inity)?|[-?.]|#[a-z/0]+[!?]?", re.IGNORECASE
 )
+_NO_UNIT = re.compile(r"|-|units?:?", re.IGNORECASE)
 _NUMPY_HEADER = re.compile(r"^#((?: +[^\d\s]\S*)+)$")
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 # So many whole numbers in a row are unlikely to count upwards by chance.
@@ -157,6 +158,11 @@ def _header(
     def is_header(row: Row) -> bool:
         return words(row) > 0 and (words(row) > len(numbers(row)) or _rises(numbers(row)))
 
+    def holds_units(row: Row) -> bool:
+        """Dashes stand for no unit. Beside an id, they would be data that is missing."""
+        others = [cell for c, cell in enumerate(row.cells) if c not in numeric or not words(row)]
+        return not numbers(row) and all(map(_NO_UNIT.fullmatch, others))
+
     first = next(
         (
             i
@@ -172,7 +178,8 @@ def _header(
         last = top = ([i for i in headers if not numbers(rows[i])] or headers[:1])[-1]
         while top - 1 in headers and rows[top - 1].length == rows[last].length:
             top -= 1
-        return rows[top], last + 1
+        has_units = last + 1 < first and holds_units(rows[last + 1])
+        return rows[top], last + 1 + has_units
     first = min([first, *above])
     if first + 1 < len(rows) and wanted is None:
         below = [cell for row in rows[first + 1 : first + 20] for cell in numbers(row)]

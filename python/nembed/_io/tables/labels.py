@@ -5,10 +5,10 @@ from pathlib import Path
 
 import numpy as np
 
+from nembed._io.columns import find_column
 from nembed._io.tables.arrays import read_array
 from nembed._io.tables.reading import is_one_array
 from nembed._io.tables.streams import open_text
-from nembed._io.tables.table import find_column
 from nembed._utils.types import Array
 
 
@@ -65,3 +65,13 @@ def as_numbers_if_all_are(labels: Array) -> Array:
         return np.array([float(str(cell).replace(",", ".") or "nan") for cell in labels])
     except ValueError:
         return labels
+
+
+def as_annotation(column: Array) -> Array:
+    """Cells of text with fractions become values; whole numbers stay labels, as 007 does."""
+    if column.dtype.kind not in "OU" or not all(isinstance(cell, str) for cell in column):
+        return column
+    numbers = as_numbers_if_all_are(column.astype(object))
+    if numbers.dtype.kind == "f" and any(mark in cell for cell in column for mark in ".,"):
+        return numbers
+    return np.array([cell or None for cell in column.tolist()], object)

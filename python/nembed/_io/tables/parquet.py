@@ -1,79 +1,109 @@
-"""Parquet files, with a column for each feature or one column of vectors."""
+"""Parquet files and folders of them, with a column for each feature or one column of vectors."""
 
+import re
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
-import numpy as np
+from nembed._io.columns import listed, required_columns
+from nembed._io.tables.arrow_vectors import holds_vectors, is_number, matrix_of, storage_of
+from nembed._io.tables.table import (
+    ReadOptions,
+    Table,
+    column_values,
+    feature_columns,
+    table_of_columns,
+)
 
-from nembed._io.tables.table import ReadOptions, Table, feature_columns, listed, table_of
-from nembed._utils.types import Array
+ENDINGS = (".parquet", ".pq")
 
 
 def read_parquet(path: Path, read_options: ReadOptions) -> Table:
-    import pyarrow
-    from pyarrow import parquet, types
+    from pyarrow import types
 
-    try:
-        with path.open("rb") as file:
-            table = parquet.read_table(file)
-    except pyarrow.ArrowException as error:
-        raise ValueError(f"{path} is not a whole Parquet file: {error}") from None
-
-    def is_number(kind: Any) -> bool:
-        return bool(types.is_integer(kind) or types.is_floating(kind) or types.is_decimal(kind))
-
+    table = _joined_parts(path) if path.is_dir() else _arrow_table(path)
     names, kinds = table.column_names, table.schema.types
     index = (table.schema.pandas_metadata or {}).get("index_columns", [])
-    vectors = [
-        c
-        for c, kind in enumerate(kinds)
-        if types.is_nested(kind) and is_number(getattr(kind, "value_type", kind))
-    ]
+    vectors = [c for c, kind in enumerate(kinds) if holds_vectors(kind)]
     numbers = [c for c, kind in enumerate(kinds) if is_number(kind) and names[c] not in index]
-    features = feature_columns(path, names, vectors or numbers, read_options)
-    if vectors and len(features) > 1 and not read_options.features:
+    ignored = [required_columns(path, [name], names)[0] for name in read_options.ignored]
+    offered = [c for c in vectors if c not in ignored] or numbers
+    features = feature_columns(path, names, offered, read_options)
+    if len(set(features) & set(vectors)) > 1 and not read_options.features:
         choices = listed([names[column] for column in features])
         raise ValueError(f"{path} has several columns of vectors: {choices}. Pick with --features.")
     if table.num_rows == 0:
         raise ValueError(f"{path} has no rows.")
-    for column in features:
-        if column not in vectors and not (
-            is_number(kinds[column]) or types.is_boolean(kinds[column])
-        ):
-            raise ValueError(
-                f"{path}, column {names[column]!r} holds {kinds[column]}, not numbers."
-            )
-    parts = [
-        _matrix(f"{path}, column {names[c]!r}", table.column(c), c in vectors) for c in features
-    ]
+    for c in features:
+        if c not in vectors and not (is_number(kinds[c]) or types.is_boolean(kinds[c])):
+            raise ValueError(f"{path}, column {names[c]!r} holds {kinds[c]}, not numbers.")
+    rows = matrix_of([(f"{path}, column {names[c]!r}", table.column(c)) for c in features])
+
+    others = [c for c in range(len(names)) if c not in features]
+    nested = [c for c in others if types.is_nested(storage_of(kinds[c]))]
     carried = [
         (
             "" if names[c].startswith("__index_level_") else names[c],
-            table.column(c).to_pandas(integer_object_nulls=True).to_numpy(),
+            column_values(table.column(c).to_pandas(integer_object_nulls=True)),
         )
-        for c in range(len(names))
-        if c not in features and not types.is_nested(kinds[c])
+        for c in others
+        if c not in nested
     ]
-    is_named = not set(features) & set(vectors)
-    rows = parts[0] if len(parts) == 1 else np.hstack(parts)
-    return table_of(rows, [names[c] for c in features] if is_named else None, carried)
+    own_names = None if set(features) & set(vectors) else [names[c] for c in features]
+    is_chosen = bool(read_options.features or read_options.expected) or own_names is None
+    result = table_of_columns(
+        path, rows, own_names, carried, read_options, is_chosen, features[0] == 0
+    )
+    if nested:
+        result.notes.append(f"neither used nor carried: {listed([names[c] for c in nested])}")
+    return result
 
 
-def _matrix(place: str, column: Any, holds_vectors: bool) -> Array:
-    from pyarrow import compute
+def _arrow_table(path: Path) -> Any:
+    import pyarrow
+    from pyarrow import parquet
 
-    size = len(column)
-    if holds_vectors:
-        lengths = compute.list_value_length(column).fill_null(0).to_numpy()
-        usual = int(np.median(lengths))
-        if len(odd := np.flatnonzero(lengths != usual)):
+    try:
+        with path.open("rb") as file:
+            return parquet.ParquetFile(file).read()
+    except pyarrow.ArrowException as error:
+        raise ValueError(f"{path} is not a whole Parquet file: {error}") from None
+
+
+def _joined_parts(folder: Path) -> Any:
+    """A subfolder such as year=2020 gives its rows a column of text."""
+    import pyarrow
+
+    tables: list[Any] = []
+    for part in _parts(folder):
+        table = _arrow_table(folder / part)
+        for name, has_value, value in (step.partition("=") for step in part.parts[:-1]):
+            if has_value and name not in table.column_names:
+                table = table.append_column(name, pyarrow.repeat(unquote(value), len(table)))
+        if not tables:
+            first = part
+        elif odd := sorted(set(table.column_names) ^ set(tables[0].column_names)):
             raise ValueError(
-                f"{place}, row {odd[0] + 1} has {lengths[odd[0]]} numbers, not {usual}."
+                f"In {folder}, {first} and {part} differ in the columns {listed(odd)}."
             )
-        column = compute.list_flatten(column)
-    values = column.to_numpy()
-    values = (values.astype(np.float64) if values.dtype == object else values).reshape(size, -1)
-    if len(bad := np.flatnonzero(~np.isfinite(values).all(axis=1))):
-        raise ValueError(f"{place}, row {bad[0] + 1}: a value is missing or not finite.")
-    matrix: Array = values
-    return matrix
+        tables.append(table)
+    try:
+        return pyarrow.concat_tables(tables, promote_options="permissive")
+    except pyarrow.ArrowException as error:
+        raise ValueError(f"The parts of {folder} do not form one table: {error}") from None
+
+
+def _parts(folder: Path) -> list[Path]:
+    """In the order of their numbers, so that part 10 follows part 9."""
+    if (folder / "_delta_log").exists():
+        raise ValueError(
+            f"{folder} is a Delta table, whose files include deleted rows. Export it as Parquet."
+        )
+    files = [file.relative_to(folder) for file in folder.rglob("*") if file.is_file()]
+    files = [file for file in files if not any(step[0] in "._" for step in file.parts)]
+    # Hive and Athena give their parts no ending.
+    parts = [file for file in files if file.suffix.lower() in ENDINGS]
+    parts = parts or [file for file in files if not file.suffix]
+    if not parts:
+        raise ValueError(f"{folder} is a folder without Parquet files. Name a file in it.")
+    return sorted(parts, key=lambda part: re.sub(r"\d+", lambda run: run[0].zfill(20), str(part)))

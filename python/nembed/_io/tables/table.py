@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from nembed._io.columns import find_column, listed, required_columns
 from nembed._utils.types import Array
 
 # Columns of these names hold no measurement, even if they hold numbers.
@@ -15,6 +16,11 @@ _BOOKKEEPING = re.compile(
     r".*[a-z]I[dD]|__index_level_\d+__|"
     r"(?i:|id|index|.*[_ .]id|unnamed: \d+|labels?|class|cluster|target)"
 )
+_SUMMARIES = ("total", "totals", "grand total", "sum", "mean", "average")
+_VECTOR_AS_TEXT = re.compile(r"\[\s*[+-]?\d*\.[-+\d.eE]*[,\s][-+\d.eE,\s]*\]")
+# With fewer rows, measurements could count upwards by chance, or all differ within a short range.
+_LEAST_COUNTED_ROWS = 10
+_LEAST_SHUFFLED_ROWS = 100
 
 
 @dataclass(frozen=True)
@@ -32,34 +38,11 @@ class ReadOptions:
 
 @dataclass(frozen=True)
 class Table:
-    rows: Any
+    rows: Any  # an AnnData, if the estimator is to choose among its matrices
     names: list[str] | None = None  # of the features
     carried: dict[str, Array] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)  # what the user should be told
     annotated: Any = None  # the AnnData that the rows are from
-
-
-def find_column(name: str, names: Sequence[str]) -> int | None:
-    """By its exact name, or else in any letter case."""
-    for fold in (str, lambda text: text.strip().casefold()):
-        places = [place for place, other in enumerate(names) if fold(other) == fold(name)]
-        if len(places) > 1:
-            raise ValueError(f"{len(places)} columns are named {name!r}.")
-        if places:
-            return places[0]
-    return None
-
-
-def required_columns(path: Path, wanted: Sequence[str], names: Sequence[str]) -> list[int]:
-    known = (
-        {name: place for place, name in enumerate(names)} if len(set(names)) == len(names) else {}
-    )
-    places = [known[name] if name in known else find_column(name, names) for name in wanted]
-    if None in places:
-        raise ValueError(
-            f"{path} has no column {wanted[places.index(None)]!r}. It has {listed(names)}."
-        )
-    return [place for place in places if place is not None]
 
 
 def feature_columns(
@@ -71,7 +54,7 @@ def feature_columns(
 ) -> list[int]:
     if wanted := read_options.features or (read_options.expected if is_named else None):
         return required_columns(path, wanted, names)
-    others = {*required_columns(path, read_options.ignored, names)}
+    others = {required_columns(path, [name], names)[0] for name in read_options.ignored}
     if read_options.labels and (labels := find_column(read_options.labels, names)) is not None:
         others.add(labels)
     chosen = [
@@ -84,13 +67,65 @@ def feature_columns(
     return chosen
 
 
+def table_of_columns(
+    path: Path,
+    rows: Any,
+    names: list[str] | None,
+    carried: Sequence[tuple[str, Array]],
+    read_options: ReadOptions,
+    is_chosen: bool,
+    leads: bool,
+) -> Table:
+    """Where every reader of columns ends. Unless the features are chosen, it looks them over.
+
+    `leads` says that the first feature is the file's first column.
+    """
+    for _, cells in carried[:1]:
+        last = cells[-1].casefold().rstrip(":") if isinstance(cells[-1], str) else None
+        if last in _SUMMARIES and not any(cell == cells[-1] for cell in map(str, cells[:-1])):
+            raise ValueError(f"The last row of {path} is a summary, {cells[-1]!r}. Delete it.")
+    if is_chosen:
+        return table_of(rows, names, carried)
+    for name, cells in carried:
+        is_ignored = name.casefold() in map(str.casefold, read_options.ignored)
+        if not is_ignored and all(_VECTOR_AS_TEXT.fullmatch(str(cell)) for cell in cells[:5]):
+            raise ValueError(
+                f"{path}, column {name!r} holds vectors written as text. Save them as lists in "
+                "Parquet or with a column for each number, or leave them out with --ignore."
+            )
+    if not (counters := _counters(rows)):
+        return table_of(rows, names, carried)
+    aside = [(names[c] if names else "id", rows[:, c].astype(np.int64)) for c in counters]
+    stays = [c for c in range(rows.shape[1]) if c not in counters]
+    # Rows are known by their first carried column.
+    carried = [*aside, *carried] if counters[0] == 0 and leads else [*carried, *aside]
+    return table_of(rows.take(stays, axis=1), names and [names[c] for c in stays], carried)
+
+
+def _counters(rows: Array) -> list[int]:
+    """The columns that number the rows, even if those were since shuffled or thinned out."""
+    size, width = rows.shape
+    if size < _LEAST_COUNTED_ROWS:
+        return []
+    top = np.sort(rows[:_LEAST_SHUFFLED_ROWS].astype(np.float64), axis=0)
+    found = []
+    for c in np.flatnonzero((top % 1 == 0).all(axis=0) & np.diff(top, axis=0).all(axis=0)).tolist():
+        values = rows[:, c].astype(np.float64)
+        steps = np.diff(np.sort(values))
+        is_dense = steps.min() >= 1 and not np.any(steps % 1) and steps.sum() < 2 * size
+        if np.all(np.diff(values) == 1) or (is_dense and size >= _LEAST_SHUFFLED_ROWS):
+            found.append(c)
+    # A table of ranks holds nothing else.
+    return found if 2 * len(found) <= width else []
+
+
 def table_of(rows: Any, names: list[str] | None, carried: Sequence[tuple[str, Array]]) -> Table:
     """Gives each carried column a name of its own, and says that it is no feature."""
     columns: dict[str, Array] = {}
     for name, values in carried:
         columns[unused_name(name or "id", columns)] = values
     notes = [f"not used as features: {listed(list(columns))} (see --features)"] if columns else []
-    return Table(rows, names if names and len(set(names)) == len(names) else None, columns, notes)
+    return Table(rows, names or None, columns, notes)
 
 
 def transposed(path: Path, table: Table, expected: Sequence[str] | None) -> Table:
@@ -103,12 +138,16 @@ def transposed(path: Path, table: Table, expected: Sequence[str] | None) -> Tabl
     return replace(table_of(rows.T, names, carried), notes=[] if table.carried else table.notes)
 
 
+def column_values(column: Any) -> Array:
+    """Of a pandas column. Categories and integers with gaps would otherwise turn into floats."""
+    is_floats = column.dtype.kind == "f"
+    values: Array = column.to_numpy()
+    if values.dtype.kind == "f" and not is_floats:
+        values = column.astype(object).where(column.notna(), None).to_numpy()
+    return values
+
+
 def unused_name(name: str, taken: Any) -> str:
     while name.casefold() in map(str.casefold, taken):
         name += "_"
     return name
-
-
-def listed(names: Sequence[str], most: int = 8) -> str:
-    rest = f" and {len(names) - most} more" if len(names) > most else ""
-    return ", ".join(repr(name[:40]) for name in names[:most]) + rest

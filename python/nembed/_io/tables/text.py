@@ -10,14 +10,12 @@ import numpy as np
 
 from nembed._io.tables.dialect import Dialect, dialect_of
 from nembed._io.tables.streams import open_text
-from nembed._io.tables.table import ReadOptions, Table, feature_columns, table_of
+from nembed._io.tables.table import ReadOptions, Table, feature_columns, table_of_columns
 from nembed._utils.types import Array
 
 _SAMPLED_LINES = 200
 _SAMPLED_CHARACTERS = 1 << 20
 _CELLS_PER_CHUNK = 1 << 22
-_SUMMARIES = ("total", "totals", "grand total", "sum", "mean", "average")
-_LEAST_COUNTED_ROWS = 10
 
 
 def read_text(path: Path, read_options: ReadOptions) -> Table:
@@ -37,14 +35,11 @@ def read_text(path: Path, read_options: ReadOptions) -> Table:
         for place, column in enumerate(others)
     ]
     carried = [(name, cells) for name, cells in carried if name or any(cells)]
-    for _, cells in carried[:1]:
-        if cells[-1].casefold().rstrip(":") in _SUMMARIES and cells[-1] not in cells[:-1]:
-            raise ValueError(f"The last row of {path} is a summary, {cells[-1]!r}. Delete it.")
-    is_chosen = read_options.features or (read_options.expected and dialect.names)
-    if not is_chosen and features[0] == 0 and _counts_rows(rows):
-        carried.insert(0, (names[0] if dialect.names else "id", rows[:, 0].astype(int)))
-        rows, features = np.ascontiguousarray(rows[:, 1:]), features[1:]
-    table = table_of(rows, dialect.names and [names[column] for column in features], carried)
+    is_chosen = bool(read_options.features or (read_options.expected and dialect.names))
+    own_names = dialect.names and [names[column] for column in features]
+    table = table_of_columns(
+        path, rows, own_names, carried, read_options, is_chosen, features[0] == 0
+    )
     table.notes.extend(f"{path}, line {line} is taken for units" for line in dialect.lines_of_units)
     return table
 
@@ -58,16 +53,14 @@ def _first_lines(path: Path) -> list[str]:
     return lines[: filled[:_SAMPLED_LINES][-1] + 1] if filled else []
 
 
-def _counts_rows(rows: Array) -> bool:
-    is_long = len(rows) >= _LEAST_COUNTED_ROWS and rows.shape[1] > 1
-    return is_long and rows[0, 0] % 1 == 0 and bool(np.all(np.diff(rows[:, 0]) == 1))
-
-
 def _chunks(path: Path, dialect: Dialect, texts: list[int]) -> Iterator[Any]:
     """The rows that are not empty, indexed by their lines."""
     import pandas as pd
 
     spare = list(range(dialect.width, dialect.width + 8))  # for trailing separators
+    # From 3.1 on, pandas rounds numbers correctly by itself.
+    is_old = tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1)
+    precision = {"float_precision": "round_trip"} if is_old else {}
     with open_text(path) as file:
         for _ in range(dialect.skipped_lines):
             file.readline()
@@ -83,9 +76,9 @@ def _chunks(path: Path, dialect: Dialect, texts: list[int]) -> Iterator[Any]:
                 na_values=[""],
                 skip_blank_lines=False,
                 skipinitialspace=True,
-                float_precision="round_trip",
                 low_memory=False,
                 chunksize=max(1, _CELLS_PER_CHUNK // dialect.width),
+                **precision,
             ):
                 if not isinstance(chunk.index, pd.RangeIndex):
                     raise ValueError(_too_long(path, dialect, dialect.skipped_lines + 1))

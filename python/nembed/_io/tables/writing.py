@@ -28,6 +28,8 @@ def check_outputs(outputs: Sequence[PathLike | None], inputs: Sequence[PathLike 
         require_writable(path)
         if Path(path).resolve() in taken:
             raise ValueError(f"Writing {path} would overwrite another file of this command.")
+        if Path(path).suffix.lower() == ".parquet" and taken & set(Path(path).resolve().parents):
+            raise ValueError(f"{path} would become a part of the input. Write it elsewhere.")
         taken.add(Path(path).resolve())
 
 
@@ -46,8 +48,12 @@ def write_table(
         return
     import pandas as pd
 
-    columns: dict[str, Any] = dict(zip(names, rows.T, strict=True))
-    taken = list(names)
+    columns: dict[str, Any] = {}
+    for name, values in zip(names, rows.T, strict=True):
+        while name in columns:
+            name += "_"
+        columns[name] = values
+    taken = list(columns)
 
     def renamed(others: Mapping[str, Array]) -> dict[str, Any]:
         for name in others:

@@ -1,0 +1,1 @@
+"""AnnData, by scanpy's conventions."""

@@ -1,0 +1,63 @@
+"""Where an AnnData keeps its rows, its genes and its map."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from nembed._io.columns import find_column
+from nembed._utils.types import Array, Floats
+from nembed._utils.validation import as_data
+
+KEY = "X_nembed"
+
+
+def is_annotated(data: Any) -> bool:
+    return hasattr(data, "obsm") and hasattr(data, "obs_names")
+
+
+def stored_rows(adata: Any, name: str) -> tuple[Any, list[str] | None]:
+    """X or an entry of obsm, in memory, and the names of its columns if they have any."""
+    if name != "X":
+        columns = getattr(adata.obsm[name], "columns", None)
+        return as_data(adata.obsm[name], name), None if columns is None else list(map(str, columns))
+    if adata.X is None:
+        raise ValueError(f"The AnnData has no X. Name one of {list(adata.obsm)} as use_rep.")
+    return as_data(adata.X[:] if adata.isbacked else adata.X, "X"), list(map(str, adata.var_names))
+
+
+def expression_of(adata: Any, gene: str) -> Array | None:
+    """From X, or else from raw, which keeps the genes that were filtered out."""
+    for holder in (adata, adata.raw):
+        if holder is not None and holder.X is not None:
+            place = find_column(gene, list(map(str, holder.var_names)))
+            if place is not None:
+                return column_of(holder.X, place)
+    return None
+
+
+def column_of(rows: Any, place: int) -> Array:
+    """As floats, since even whole counts are amounts and not classes."""
+    column = (
+        rows[:, [place]] if isinstance(rows, np.ndarray) else rows.tocsr()[:, [place]].toarray()
+    )
+    values: Array = np.array(column[:, 0], np.promote_types(column.dtype, np.float32))
+    return values
+
+
+def require_writable_cells(adata: Any) -> None:
+    if adata.isbacked and adata.is_view:
+        raise ValueError(
+            "This AnnData is a view of a file, so it cannot take the map. Pass adata.to_memory(), "
+            "or use an estimator's fit_transform or transform, which leave it as it is."
+        )
+
+
+def store_map(adata: Any, Z: Floats, columns: Mapping[str, Array], key: str = KEY) -> None:
+    import pandas as pd
+
+    adata.obsm[key] = Z
+    for name, column in columns.items():
+        # An .h5ad file holds text with gaps only as categories.
+        is_text = column.dtype.kind in "OU"
+        adata.obs[f"nembed_{name}"] = pd.Categorical(column) if is_text else column

@@ -1,0 +1,117 @@
+"""Labels and values of the training rows, and their transfer to new rows by a weighted vote."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from nembed._utils.types import Array, Floats, Ids, on_host
+from nembed._utils.validation import plain_tensor
+
+
+@dataclass(frozen=True)
+class Annotation:
+    """One column. Floats are values, which are averaged; all else are labels, which are counted."""
+
+    known: Array  # False where a row has no entry
+    entries: Array  # the values, or each label's place among the classes; 0 where unknown
+    classes: list[Any] | None
+
+    @classmethod
+    def of(cls, column: Any, name: str, size: int) -> "Annotation":
+        import pandas as pd
+
+        column = on_host(plain_tensor(column))
+        if np.shape(column) != (size,):
+            raise ValueError(
+                f"{name!r} needs one entry for each of the {size} training rows, not the shape "
+                f"{np.shape(column)}."
+            )
+        # pandas keeps categories, and integers with gaps, from turning into floats.
+        if not isinstance(column, pd.Series | pd.api.extensions.ExtensionArray | np.ndarray):
+            column = np.array(column.to_list() if hasattr(column, "to_list") else column, object)
+        series = pd.Series(column)
+        if pd.api.types.infer_dtype(series) in ("floating", "mixed-integer-float", "decimal"):
+            series = pd.to_numeric(series)
+            values = series.to_numpy(np.float64, na_value=np.nan)
+            return cls(known := np.isfinite(values), np.where(known, values, 0), None)
+        codes, classes = pd.factorize(series)
+        plain = [each.item() if isinstance(each, np.generic) else each for each in classes]
+        plain = [each if isinstance(each, str | int | float) else str(each) for each in plain]
+        return cls(codes >= 0, np.maximum(codes, 0).astype(np.int32), plain)
+
+    def transferred(self, ids: Ids, weights: Floats) -> tuple[Array, Array]:
+        """Each new row's entry, and a confidence that is 0 if no neighbour has one."""
+        shares = weights / weights.sum(axis=1, keepdims=True, dtype=np.float64)
+        shares = np.where(self.known[ids], shares, 0)
+        entries = self.entries[ids]
+        if self.classes is not None:
+            votes = np.einsum("nij,nj->ni", entries[:, :, None] == entries[:, None, :], shares)
+            winners = np.arange(len(ids)), votes.argmax(axis=1)
+            return entries[winners], np.minimum(votes[winners], 1)
+        total = shares.sum(axis=1)
+        shares /= np.where(total > 0, total, 1)[:, None]
+        means = np.einsum("nk,nk->n", shares, entries)
+        spreads = np.einsum("nk,nk->n", shares, (entries - means[:, None]) ** 2)
+        return means, np.minimum(total, 1) * np.maximum(1 - spreads / self._variance, 0)
+
+    @cached_property
+    def _variance(self) -> float:
+        values = self.entries[self.known]
+        return float(values.var()) if len(values) and np.ptp(values) > 0 else np.inf
+
+    def decoded(self, entries: Array, is_known: Array) -> Array:
+        """What is unknown is NaN among values, and None among labels."""
+        if self.classes is None:
+            return np.where(is_known, entries, np.nan)
+        labels = np.array([*self.classes, None], object)[np.where(is_known, entries, -1)]
+        if self.known.all() and {type(each) for each in self.classes} in ({int}, {bool}, {float}):
+            return np.array(labels.tolist())
+        return labels
+
+    def padded(self, size: int) -> "Annotation":
+        more = (0, size - len(self.known))
+        return replace(self, known=np.pad(self.known, more), entries=np.pad(self.entries, more))
+
+
+def annotations_of(columns: Any, size: int) -> dict[str, Annotation]:
+    """From a mapping, a table or one named column."""
+    if isinstance(getattr(columns, "name", None), str) and np.ndim(columns) == 1:
+        columns = {columns.name: columns}
+    if not isinstance(columns, Mapping) and not hasattr(columns, "columns"):
+        raise TypeError(
+            "columns must be a table, a named column or a dict such as {'kind': labels}, "
+            f"not {type(columns).__name__}."
+        )
+    names = columns if isinstance(columns, Mapping) else columns.columns
+    return {str(name): Annotation.of(columns[name], str(name), size) for name in names}
+
+
+def pack_annotations(annotations: Mapping[str, Annotation]) -> dict[str, Any]:
+    """By number, since the keys become the names of a model file's members."""
+    return {
+        str(number): {
+            "name": name,
+            "known": each.known,
+            "entries": each.entries,
+            "classes": each.classes,
+        }
+        for number, (name, each) in enumerate(annotations.items())
+    }
+
+
+def unpack_annotations(packed: Mapping[str, Any], size: int) -> dict[str, Annotation]:
+    """Checks them, since a file may be damaged."""
+    annotations = {}
+    for each in packed.values():
+        known, entries, classes = each["known"], each["entries"], each["classes"]
+        is_sound = known.shape == entries.shape == (size,) and known.dtype == bool
+        if is_sound and classes is not None:
+            is_sound = entries.dtype.kind == "i" and entries.min() >= 0
+            is_sound = is_sound and entries.max() < max(len(classes), 1)
+        if not is_sound:
+            raise ValueError(f"the annotation {each['name']!r} does not match the training rows")
+        annotations[str(each["name"])] = Annotation(known, entries, classes)
+    return annotations
