@@ -6,7 +6,7 @@ from abc import ABCMeta, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -19,6 +19,7 @@ from nembed._affinities import memory
 from nembed._affinities.affinities import Affinities
 from nembed._affinities.neighbors.distance_matrix import completed, require_distances
 from nembed._affinities.neighbors.search import Metric, Training
+from nembed._affinities.source import Source
 from nembed._affinities.weighting import Weighting
 from nembed._backends.devices import backend_for, data_for
 from nembed._backends.interface import Backend
@@ -41,6 +42,7 @@ from nembed._new_points.annotations import (
 )
 from nembed._new_points.frozen import FrozenMap
 from nembed._new_points.lazy import transform_lazily
+from nembed._new_points.newcomers import with_foreign_groups_placed
 from nembed._new_points.novelty import novelty
 from nembed._new_points.projection import Projection, as_columns, project
 from nembed._new_points.reconstruction import reconstruct
@@ -266,6 +268,11 @@ class Model(
             with progress.part(None, 0.1, 0.85):
                 affinities = extended._search(rows, weighting, job)
             with progress.part(None, 0.85, 1):
+                if hasattr(self, "init"):  # or else the start does not shape the map
+                    lay_out = partial(extended._map_of_part, job=job)
+                    start = with_foreign_groups_placed(
+                        affinities.matrix, start, len(self.embedding_), lay_out, job.generator()
+                    )
                 fit = extended._fit_near(affinities, start, job)
         kept = {"cells": self._extras["cells"]} if "cells" in self._extras else {}
         if padded := {name: each.padded(job.size) for name, each in self._annotations.items()}:
@@ -273,6 +280,14 @@ class Model(
         fit = _with_extras(fit, kept)
         extended._adopt(_with_names(getattr(self, "feature_names_in_", None), fit))
         return extended
+
+    def _map_of_part(self, weights: sparse.csr_array, job: Job) -> Floats:
+        """A fit to a part of a graph, which no callback sees and no checkpoint keeps."""
+        unseen = dict.fromkeys({"callback", "checkpoint"} & self.get_params(deep=False).keys())
+        model = self._unfitted(init="spectral", verbose=0, **unseen)
+        with progress.part(None, 0, 0):
+            part = replace(job, size=weights.shape[0], targets=None)
+            return model._fit(Affinities._of(weights, Source()), part).embedding
 
     def save(self, path: PathLike) -> None:
         """Writes the model, training rows included, for `nembed.load`.
