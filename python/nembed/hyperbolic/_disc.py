@@ -6,7 +6,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from nembed._report.plotting import picture
-from nembed._report.plotting.colors import MOST_CLASSES_IN_LEGEND, class_colors
+from nembed._report.plotting.columns import MOST_CLASSES_IN_LEGEND
+from nembed._report.plotting.fonts import shortened, text_style
+from nembed._report.plotting.palette import default_colors
 from nembed._utils.files import PathLike
 from nembed.hyperbolic._retrieval import checked_points
 
@@ -37,7 +39,7 @@ def plot_disc(
     if Z.shape[1] != 2 or np.linalg.norm(Z, axis=1).max() > 1 + 1e-6:
         raise ValueError("The disc takes points of 2 dimensions and of length up to 1.")
     ax = picture.new_axes(2, on_screen=path is None) if ax is None else ax
-    colors = class_colors(len(points))
+    colors = default_colors(np.arange(len(points)))
     ax.add_patch(Circle((0, 0), 1, fill=False, linewidth=1))
     for ring in _RINGS:
         radius = np.tanh(ring / 2)
@@ -51,7 +53,8 @@ def plot_disc(
     scatter(*(1.04 * points.T), 110, colors, marker="*", edgecolors="black", linewidths=0.5)
     for name, (x, y) in zip(names, 1.13 * points, strict=True):
         if len(names) <= MOST_CLASSES_IN_LEGEND:
-            ax.text(x, y, str(name), ha="center", va="center", parse_math=False)
+            text = shortened(str(name))
+            ax.text(x, y, text, ha="center", va="center", **text_style([text]))
     ax.set(xlim=(-1.2, 1.2), ylim=(-1.2, 1.2), aspect="equal")
     picture.finish(ax, title, path)
     return ax

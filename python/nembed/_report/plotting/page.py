@@ -1,91 +1,189 @@
-"""A map as one web page that needs no network, drawn by Plotly."""
+"""A map as one web page that needs no network: the files of web/, and the scene as data."""
 
-import html
-from functools import partial
+import base64
+import gzip
+import hashlib
+import json
+from importlib.resources import files
+from string import Template
 from typing import Any
 
 import numpy as np
 
-from nembed._report.plotting.colors import MOST_CLASSES_IN_LEGEND, Classes
-from nembed._utils.files import PathLike, atomic_write
+from nembed._report.plotting import thumbnails
+from nembed._report.plotting.coloring import ByValue, Coloring
+from nembed._report.plotting.columns import Classes, new_name
+from nembed._report.plotting.names import Name, is_prose
+from nembed._report.plotting.palette import MOST_COLORS, as_hex, default_colors
+from nembed._report.plotting.scene import RELIABILITY, Scene, add_column, coloring_for
 from nembed._utils.types import Array
 
-# Plotly reads a few tags in any text, and knows only these three escapes for sure.
-_as_text = partial(html.escape, quote=False)
-_MOST_SOLID_DOTS = 200_000
-# Plotly has no setting for it.
-_SOLID_LEGEND = """document.head.insertAdjacentHTML(
-    "beforeend", "<style>.legendpoints path { opacity: 1 !important }</style>")"""
+# Each neighbour costs three bytes, so a large map lists fewer for each point.
+_NEIGHBORS_IN_ALL = 3_000_000
+_FEWEST_NEIGHBORS, _MOST_NEIGHBORS = 3, 10
+# Browsers hold no longer string than 512 MB.
+_MOST_BYTES = 350_000_000
+_MOST_NAMED_COLUMNS = 12
 
 
-def write_page(
-    path: PathLike, Z: Array, colors: Classes | Array | None, ids: Array | None, title: str | None
-) -> Any:
-    import plotly.graph_objects as plotly
+class _Payload:
+    """Gzip of: the header's length, the header in JSON, and the arrays to which it points."""
 
-    solid = Z.shape[1] == 3
-    size = float(np.clip(500 / (len(Z) + 1) ** 0.5, 1.5, 9)) / (2 if solid else 1)
-    # Classes are drawn in turn, so in a crowd, solid strays of the last would cover the rest.
-    opacity = float(np.clip(_MOST_SOLID_DOTS / (len(Z) + 1), 0.3, 1))
-    identity = "row %{customdata}" if ids is None else "%{text}"
-    figure = plotly.Figure()
-    for rows, name, marker, detail in _traces(len(Z), colors):
-        trace = {
-            **dict(zip("xyz", Z[rows].astype(np.float32).T, strict=False)),
-            "mode": "markers",
-            "name": _as_text(name),
-            "marker": {"size": size, "opacity": opacity, **marker},
-            "customdata": rows.astype(np.int32),
-            "text": None
-            if ids is None
-            else np.array([_as_text(str(each)) for each in ids[rows]], object),
-            "hovertemplate": f"{identity}{detail}<extra></extra>",
+    def __init__(self) -> None:
+        self._parts: list[bytes] = []
+        self._length = 0
+
+    def add(self, array: Array, dtype: str) -> dict[str, Any]:
+        """All first bytes come first, then all second ones, which compresses far better."""
+        flat = np.ascontiguousarray(array, np.dtype(dtype).newbyteorder("<")).reshape(-1, 1)
+        self._parts.append(flat.view(np.uint8).T.tobytes())
+        self._length += flat.nbytes
+        return {"array": dtype, "start": self._length - flat.nbytes, "length": flat.size}
+
+    def encoded(self, header: dict[str, Any]) -> str:
+        text = json.dumps(header, ensure_ascii=False, allow_nan=False, separators=(",", ":"))
+        head = text.encode(errors="backslashreplace")
+        if (size := len(head) + self._length) > _MOST_BYTES:
+            raise ValueError(
+                f"The page would hold {size / 1e6:,.0f} MB, but browsers open "
+                f"{_MOST_BYTES // 10**6} MB. Pass fewer rows or columns, or shorter texts."
+            )
+        whole = b"".join([len(head).to_bytes(4, "little"), head, *self._parts])
+        return base64.b64encode(gzip.compress(whole, 5, mtime=0)).decode()
+
+
+def page_of(scene: Scene, ids: str | None, images: Any) -> str:
+    payload, size = _Payload(), len(scene.Z)
+    header: dict[str, Any] = {"size": size, "title": scene.title, "dot": scene.size}
+    if images is not None:
+        sheets, (width, height) = thumbnails.sheets_of(images, size)
+        header["images"] = {"width": width, "height": height, "across": thumbnails.ACROSS}
+        header["images"]["sheets"] = [
+            payload.add(np.frombuffer(sheet, np.uint8), "uint8") for sheet in sheets
+        ]
+    if scene.ties is not None:
+        if scene.ties.affinities is not None:
+            add_column(scene, RELIABILITY, "", "")
+        k = int(np.clip(_NEIGHBORS_IN_ALL // max(size, 1), _FEWEST_NEIGHBORS, _MOST_NEIGHBORS))
+        header["neighbors"] = payload.add(scene.ties.nearest(k), "int32")
+    if scene.highlighted is not None:
+        header["highlighted"] = payload.add(scene.highlighted, "uint8")
+    header["showsNames"] = images is None if scene.named_by is None else bool(scene.named_by)
+    frame = _Frame(scene)
+    header |= frame.described(scene, payload) | _columns(scene, ids, frame, payload)
+    return _assembled(payload.encoded(header))
+
+
+class _Frame:
+    """Single precision holds the places once a far origin and an extreme scale are taken out."""
+
+    def __init__(self, scene: Scene) -> None:
+        parts = [Z for Z in (scene.Z, scene.reference) if Z is not None and len(Z)]
+        parts = parts or [np.zeros((1, scene.Z.shape[1]))]
+        low = np.min([Z.min(axis=0) for Z in parts], axis=0).astype(np.float64) / 2
+        high = np.max([Z.max(axis=0) for Z in parts], axis=0).astype(np.float64) / 2
+        radius = (high - low).max() or 1
+        self.origin = np.where(np.abs(low + high) / 16 > radius, low + high, 0)
+        self.scale = float(np.ldexp(0.5, np.frexp(radius)[1]))
+
+    def __call__(self, Z: Array) -> Array:
+        return np.asarray((Z - self.origin) / self.scale)
+
+    def described(self, scene: Scene, payload: _Payload) -> dict[str, Any]:
+        taken = {name.casefold() for name in scene.table}
+        described = {
+            "axes": [payload.add(axis, "float32") for axis in self(scene.Z).T],
+            "origin": self.origin.tolist(),
+            "scale": self.scale,
+            "exported": [new_name(name, taken) for name in ["row", *"xyz"[: scene.dimension]]],
         }
-        if isinstance(colors, Classes) and not colors.has_legend:
-            trace["hovertext"] = np.array(list(map(_as_text, colors.names)), object)[
-                colors.of_point
-            ]
-        figure.add_trace((plotly.Scatter3d if solid else plotly.Scattergl)(trace))
-    hidden = {"visible": False}
-    figure.update_layout(
-        template="simple_white",
-        title=None if title is None else _as_text(title),
-        showlegend=isinstance(colors, Classes) and colors.has_legend,
-        legend={"itemsizing": "constant"},
-        margin={"l": 10, "r": 10, "b": 10, "t": 50},
-        xaxis=hidden,
-        yaxis={**hidden, "scaleanchor": "x"},
-        scene={"xaxis": hidden, "yaxis": hidden, "zaxis": hidden, "aspectmode": "data"},
-    )
-    options = {"scrollZoom": True, "displaylogo": False}
-    page = figure.to_html(
-        config=options, include_plotlyjs=True, div_id="map", post_script=_SOLID_LEGEND
-    )
-    with atomic_write(path) as file:
-        file.write(page.encode())
-    return figure
+        if scene.reference is not None:
+            beneath: dict[str, Any] = {
+                "axes": [payload.add(axis, "float32") for axis in self(scene.reference).T]
+            }
+            if scene.reference_coloring is not None:
+                pale = 0.7 + 0.3 * scene.reference_coloring.of_points()
+                beneath["colors"] = payload.add(np.round(255 * pale) @ [65536, 256, 1], "int32")
+            described["reference"] = beneath
+        return described
+
+    def names(self, names: list[Name]) -> list[dict[str, Any]]:
+        return [
+            {"text": name.text, "place": self(name.place).tolist(), "code": name.number}
+            for name in names
+        ]
 
 
-def _traces(size: int, colors: Classes | Array | None) -> list[tuple[Array, str, Any, str]]:
-    """For each: its rows, its name, its marker, and what else hovering shows."""
-    from matplotlib.colors import to_hex
+def _columns(scene: Scene, ids: str | None, frame: _Frame, payload: _Payload) -> dict[str, Any]:
+    order, columns, prose, named = list(scene.table), [], None, 0
+    for name, series in scene.table.items():
+        is_chosen = name == scene.colored_by
+        coloring = (scene.coloring if is_chosen else None) or coloring_for(name, series)
+        column = coloring.column
+        described = {"name": name, **_described(coloring, payload)}
+        described["title"] = (scene.legend_title if is_chosen else None) or name
+        if isinstance(column, Classes) and not isinstance(scene.named_by, str):
+            if is_chosen and scene.named_by is not False:
+                described["marks"] = frame.names(scene.names())
+            elif not column.is_text and named < _MOST_NAMED_COLUMNS:
+                described["marks"] = frame.names(scene.namer.of_classes(column, False))
+                named += 1
+        if prose is None and is_prose(column):
+            prose = column
+        columns.append(described)
+    if isinstance(scene.named_by, str) or (scene.coloring is None and scene.reference_coloring):
+        marks = [name._replace(number=-1) for name in scene.names()]
+    else:
+        marks = scene.namer.of_topics(prose) if isinstance(prose, Classes) else []
+    return {
+        "columns": columns,
+        "coloredBy": -1 if scene.colored_by is None else order.index(scene.colored_by),
+        "ids": -1 if ids is None else order.index(ids),
+        "marks": frame.names(marks),
+        "palette": as_hex(default_colors(np.arange(16))),
+    }
 
-    every = np.arange(size)
-    if colors is None:
-        return [(every, "", {}, "")]
-    if not isinstance(colors, Classes):
-        marker = {"color": colors.astype(float), "colorscale": "Viridis", "showscale": True}
-        return [(every, "", marker, "<br>%{marker.color}")]
-    shades = [to_hex(color) for color in colors.colors[:MOST_CLASSES_IN_LEGEND]]
-    if not colors.has_legend:
-        marker = {
-            "color": colors.of_point % MOST_CLASSES_IN_LEGEND,
-            "colorscale": shades or None,
-            "cmin": 0,
-            "cmax": MOST_CLASSES_IN_LEGEND - 1,
+
+def _described(coloring: Coloring, payload: _Payload) -> dict[str, Any]:
+    of_point = coloring.column.of_point
+    if isinstance(coloring, ByValue):
+        with np.errstate(over="ignore"):
+            is_single = np.array_equal(of_point.astype(np.float32), of_point, equal_nan=True)
+        return {
+            "values": payload.add(of_point, "float32" if is_single else "float64"),
+            "range": coloring.column.range,
+            "doubtfulBelow": coloring.column.doubtful_below,
+            "isTime": coloring.column.is_time,
+            "shades": as_hex(coloring.shades(np.linspace(0, 1, 64))[:, :3]),
         }
-        return [(every, "", marker, "<br>%{hovertext}")]
-    return [
-        (every[colors.of_point == number], name, {"color": shade}, "<br>%{fullData.name}")
-        for number, (name, shade) in enumerate(zip(colors.names, shades, strict=True))
-    ]
+    names = coloring.column.names
+    described = {
+        "names": names,
+        "codes": payload.add(of_point, "int8" if len(names) < 128 else "int32"),
+        "isText": coloring.column.is_text,
+    }
+    if len(names) <= MOST_COLORS:
+        described["colors"] = as_hex(coloring.colors)
+        described["rare"] = np.flatnonzero(coloring.rare_classes()).tolist()
+    return described
+
+
+def _assembled(payload: str) -> str:
+    """The modules become data: addresses in an import map, so that they need no bundler."""
+    web = files(__package__) / "web"
+    modules = {f"nembed/{file.name}": file for file in web.iterdir() if file.name.endswith(".js")}
+    imports = {name: _address(modules[name].read_bytes()) for name in sorted(modules)}
+    import_map = json.dumps({"imports": imports})
+    return Template((web / "page.html").read_text("utf-8")).substitute(
+        style=(web / "page.css").read_text("utf-8"),
+        licence=(web / "vendor" / "regl.LICENSE").read_text("utf-8"),
+        regl=_address((web / "vendor" / "regl.min.js").read_bytes()),
+        import_map=import_map,
+        import_map_hash=base64.b64encode(hashlib.sha256(import_map.encode()).digest()).decode(),
+        main=_address(b'import "nembed/main.js";'),
+        payload=payload,
+    )
+
+
+def _address(script: bytes) -> str:
+    return f"data:text/javascript;charset=utf-8;base64,{base64.b64encode(script).decode()}"

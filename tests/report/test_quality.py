@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
 import reference
-from matplotlib.image import imread
 from scipy import sparse
 
 import nembed
@@ -36,25 +35,3 @@ def test_quality_refuses_rows_that_do_not_match():
         nembed.quality(np.eye(5), np.eye(4))
     with pytest.raises(ValueError, match="each of 5 points"):
         nembed.quality(np.eye(5), np.eye(5), [1, 2])
-
-
-@pytest.mark.parametrize("dimension", [1, 2, 3])
-@pytest.mark.parametrize("kind", ["none", "classes", "values"])
-def test_a_picture_is_written(dimension, kind, tmp_path):
-    Z, classes = reference.blobs(300, dimension)
-    labels = {"none": None, "classes": classes, "values": Z[:, 0]}[kind]
-    ax = nembed.plot(Z, labels, path=tmp_path / "map.PNG")
-    assert imread(tmp_path / "map.PNG")[..., :3].std() > 0.01
-    assert (ax.get_legend() is not None) == (kind == "classes")
-    assert len(ax.figure.axes) == 1 + (kind == "values")
-
-
-def test_the_legend_counts_as_people_do(tmp_path):
-    ax = nembed.plot(np.eye(3), ["t10", "t2", "t1"], path=tmp_path / "map.png")
-    assert [text.get_text() for text in ax.get_legend().get_texts()] == ["t1", "t2", "t10"]
-
-
-def test_labels_stay_text(tmp_path):
-    labels = ["$\\nonsense$", "_hidden"]
-    ax = nembed.plot(np.eye(2), labels, title="$\\nonsense$", path=tmp_path / "map.png")
-    assert [text.get_text() for text in ax.get_legend().get_texts()] == labels

@@ -1,0 +1,248 @@
+"""The options that draw a map, as a picture, as a page, or for Embedding Atlas."""
+
+import argparse
+import json
+import math
+import re
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from nembed._io.tables.labels import as_numbers_if_all_are
+from nembed._io.tables.streams import ending_of
+from nembed._io.tables.table import Table
+from nembed._report.atlas import write_atlas
+from nembed._report.neighbors import nearest_in_data
+from nembed._report.plotting.columns import (
+    as_series,
+    new_name,
+    palette,
+    table_of,
+)
+from nembed._report.plotting.palette import class_name, color_map
+from nembed._report.plotting.picture import picture_format
+from nembed._report.plotting.plot import plot
+from nembed._report.plotting.scene import RELIABILITY, is_fractional
+from nembed._utils.files import atomic_write
+from nembed._utils.types import Array
+from nembed._utils.validation import one_of, real_number
+
+_ATLAS_NEIGHBORS = 15
+_OF_PLOT = ("color", "palette", "colors", "dot_size", "names", "highlight", "title", "legend_title")
+# Codes with leading zeros, and ids too long for a float, would lose digits as numbers.
+_CODE = re.compile(r"0\d.*|-?\d{16,}")
+
+
+def add_arguments(parser: argparse.ArgumentParser, fits: bool) -> None:
+    add = parser.add_argument_group("drawing the map").add_argument
+    add(
+        "--plot",
+        type=Path,
+        metavar="FILE",
+        help="a picture such as map.png, or map.html to explore",
+    )
+    add(
+        "--data",
+        type=Path,
+        metavar="FILE",
+        help="more columns to show, with a row for each point: .csv, .tsv, .jsonl or .parquet",
+    )
+    add("--color", metavar="COLUMN", help="what to colour by in place of --labels, or reliability")
+    add("--palette", metavar="NAME_OR_A,B,…", help="a Matplotlib colour map, or colours")
+    add(
+        "--colors",
+        type=Path,
+        metavar="FILE",
+        help="a JSON file that keeps each class's colour from plot to plot; made if it is missing",
+    )
+    add("--dot-size", type=float, metavar="POINTS", help="a dot's diameter")
+    add("--names", nargs="?", const=True, metavar="COLUMN", help="names every class on the map")
+    add("--no-names", action="store_const", const=False, dest="names", help="names none")
+    add("--highlight", metavar="COLUMN=VALUE", help="draws these rows on top, and the rest in grey")
+    add("--title", metavar="TEXT")
+    add("--legend-title", metavar="TEXT", help="of the legend or the colour bar")
+    add("--images", metavar="HxW[x3]", help="shows the rows as thumbnails on the page, e.g. 28x28")
+    parser.set_defaults(atlas=None, reliability=False)
+    if fits:
+        add(
+            "--reliability",
+            action="store_true",
+            help="adds a column: how far a place holds, 0 to 1",
+        )
+        add("--atlas", type=Path, metavar="FILE", help="a .parquet file for Embedding Atlas")
+
+
+def check_options(options: argparse.Namespace) -> None:
+    for name in _OF_PLOT:
+        if getattr(options, name) is not None and not options.plot:
+            raise ValueError(f"--{name.replace('_', '-')} is for the picture, so it needs --plot.")
+    if options.data and not (options.plot or options.atlas):
+        raise ValueError("--data is for the picture, so it needs --plot.")
+    is_page = options.plot and picture_format(options.plot).startswith("htm")
+    if options.images and not is_page:
+        raise ValueError("--images is for the page: end the name after --plot in .html.")
+    if options.atlas and options.atlas.suffix.lower() != ".parquet":
+        raise ValueError(f"Cannot write {options.atlas}: end its name in .parquet.")
+    if options.atlas and getattr(options, "n_components", 2) not in (2, 3):
+        raise ValueError("--atlas takes a map of 2 or 3 dimensions.")
+    if options.dot_size is not None:
+        real_number(options.dot_size, "--dot-size", above=True, most=100)
+    if options.palette and options.colors:
+        raise ValueError("Give --palette or --colors, not both: each sets the colours.")
+    if options.palette:
+        shades = _palette(options)
+        color_map(shades if isinstance(shades, str) else 2 * shades)
+
+
+class Pictures:
+    """Made before the work, so that a mistake in the options costs no fit."""
+
+    def __init__(self, options: argparse.Namespace, table: Table, labels: str | None) -> None:
+        self._options = options
+        self._columns: dict[str, Any] = {}
+        self._ids = next((name for name in table.carried if name != labels), None)
+        self._color = options.color or labels
+        self._images = _as_images(table.rows, options.images) if options.images else None
+        self._kept = _read_colors(options.colors) if options.colors else None
+        if not (options.plot or options.atlas):
+            return
+        size = table.rows.shape[0]
+        for name, cells in table.carried.items():
+            is_label = name == labels
+            self._add(name, as_numbers_if_all_are(cells) if is_label else _typed(cells))
+        if options.data:
+            for name, series in _read_columns(options.data, size).items():
+                self._add(name, _typed(series.to_numpy()) if series.dtype == object else series)
+        if "objective" in options:  # a fit, which will add no other column
+            self._choices([*self._columns, RELIABILITY])
+
+    def write(
+        self, Z: Array, more: dict[str, Array], model: Any = None, reference: Any = None
+    ) -> None:
+        """Z is the map of `model`, or else was projected onto that of `reference`."""
+        options = self._options
+        if not (options.plot or options.atlas):
+            return
+        if model is not None and (options.atlas or self._color == RELIABILITY):
+            more = (
+                more if RELIABILITY in self._columns else {RELIABILITY: model.reliability_} | more
+            )
+        for name, values in more.items():
+            self._add(name, values)
+        if options.atlas:
+            neighbors = nearest_in_data(model.affinities_, _ATLAS_NEIGHBORS, options.n_jobs)
+            write_atlas(options.atlas, Z, neighbors, self._columns)
+        if not options.plot:
+            return
+        is_whole = model is not None and Z.shape[1] <= 3
+        plot(
+            model if is_whole else Z[:, :3],
+            data=self._columns,
+            size=options.dot_size,
+            title=options.title,
+            legend_title=options.legend_title,
+            reference=None if reference is None else reference.embedding_[:, :3],
+            path=options.plot,
+            ids=self._ids,
+            neighbors=None if is_whole else model,
+            images=self._images,
+            **self._choices(list(self._columns)),
+            palette=self._colors() if options.colors else _palette(options),
+        )
+
+    def _add(self, name: str, values: Any) -> None:
+        self._columns[new_name(name, self._columns)] = as_series(values, None, name)
+
+    def _choices(self, known: list[str]) -> dict[str, Any]:
+        options, highlight = self._options, None
+        if options.colors and self._color is None:
+            raise ValueError(
+                "--colors keeps the colours of classes, so it needs --labels or --color."
+            )
+        for option, name in [("--color", self._color), ("--names", options.names)]:
+            if isinstance(name, str):
+                one_of(name, option, known)
+        series = self._columns.get(self._color or "")
+        if self._color and (series is None or is_fractional(series)):
+            if options.colors:
+                raise ValueError(f"--colors keeps classes, but {self._color!r} holds values.")
+            color_map(_palette(options))
+        if options.highlight is not None:
+            name, equals, value = options.highlight.partition("=")
+            if not equals:
+                raise ValueError(f"--highlight takes COLUMN=VALUE, not {options.highlight!r}.")
+            series = self._columns[one_of(name, "The column of --highlight", self._columns)]
+            highlight = np.array([class_name(cell) == value for cell in series.tolist()])
+            if not highlight.any():
+                raise ValueError(f"--highlight finds no row with {value!r} in the column {name!r}.")
+        return {"labels": self._color, "names": options.names, "highlight": highlight}
+
+    def _colors(self) -> dict[str, str]:
+        assert self._color is not None
+        colors = palette(self._columns[self._color], self._kept or None)
+        with atomic_write(self._options.colors) as file:
+            file.write(json.dumps(colors, indent=2, ensure_ascii=False).encode() + b"\n")
+        return colors
+
+
+def _palette(options: argparse.Namespace) -> Any:
+    from matplotlib import colormaps
+
+    text = options.palette
+    return text if text is None or text in colormaps else text.split(",")
+
+
+def _typed(cells: Array) -> Array:
+    if cells.dtype != object or not all(isinstance(cell, str) for cell in cells):
+        return cells
+    typed = as_numbers_if_all_are(cells)
+    return cells if typed is cells or any(map(_CODE.fullmatch, cells)) else typed
+
+
+def _read_colors(path: Path) -> dict[str, str]:
+    try:
+        colors = json.loads(path.read_text("utf-8")) if path.exists() else {}
+        if not isinstance(colors, dict):
+            raise ValueError(f"it holds a {type(colors).__name__}")
+        return palette([], colors)
+    except ValueError as error:
+        raise ValueError(f'{path} must be JSON such as {{"T cell": "red"}}: {error}') from None
+
+
+def _read_columns(path: Path, size: int) -> dict[str, Any]:
+    import pandas as pd
+
+    ending = ending_of(path)
+    if ending not in (".csv", ".tsv", ".jsonl", ".parquet"):
+        raise ValueError(f"--data takes a .csv, .tsv, .jsonl or .parquet file, not {path}.")
+    if not path.exists():
+        raise FileNotFoundError(f"There is no file {path}.")
+    try:
+        if ending == ".parquet":
+            frame = pd.read_parquet(path)
+        elif ending == ".jsonl":
+            frame = pd.read_json(
+                path, lines=True, dtype=False, convert_dates=False, precise_float=True
+            )
+        else:
+            separator = "\t" if ending == ".tsv" else ","
+            frame = pd.read_csv(path, sep=separator, dtype=object, na_filter=False)
+    except (ValueError, EOFError) as error:
+        raise ValueError(f"Cannot read {path}: {error}") from None
+    if len(frame) != size:
+        raise ValueError(f"{path} needs a row for each of {size} points, but has {len(frame)}.")
+    return table_of(frame, size)
+
+
+def _as_images(rows: Any, text: str) -> Array:
+    if not re.fullmatch(r"\d+x\d+(x[134])?", text):
+        raise ValueError(f"--images takes a height and a width, as 28x28 or 32x32x3, not {text!r}.")
+    shape = tuple(map(int, text.split("x")))
+    rows = getattr(rows, "X", rows)
+    if math.prod(shape) != rows.shape[1]:
+        raise ValueError(
+            f"--images {text} has {math.prod(shape)} values, but a row {rows.shape[1]}."
+        )
+    return np.asarray(rows.toarray() if sparse.issparse(rows) else rows).reshape(-1, *shape)

@@ -1,0 +1,116 @@
+"""The names that stand on a map's clusters, and their places."""
+
+import warnings
+from typing import NamedTuple
+
+import numpy as np
+from scipy.spatial import KDTree
+from scipy.spatial.distance import cdist
+
+from nembed._report.plotting.columns import Classes
+from nembed._utils.types import Array
+
+_MOST_NAMES = 300
+_SAMPLE_PER_CLASS = 400
+_SURROUNDINGS = 30
+# A class forms a cluster if at its centre its share has risen this far from chance towards 1.
+_LEAST_PURITY = 0.4
+_TEXTS_FOR_TOPICS = 20_000
+_CHARACTERS_PER_TEXT = 1000
+# Of a word that names a region: its share of the texts there, times the log of its excess.
+_LEAST_GAIN = 0.12
+
+
+class Name(NamedTuple):
+    text: str
+    place: Array
+    number: int = -1  # of its class
+
+
+class Namer:
+    """Names come in the order of their clusters' sizes, which is their priority for room."""
+
+    def __init__(self, Z: Array) -> None:
+        self._Z = Z
+        self._origin = Z.min(axis=0) if len(Z) else 0
+        self._extent = float(np.ptp(Z, axis=0).max() or 1) if len(Z) else 1
+        self._tree: KDTree | None = None
+
+    def _unit(self, places: Array) -> Array:
+        return np.asarray((places - self._origin) / self._extent, np.float64)
+
+    def of_classes(self, classes: Classes, even_if_scattered: bool) -> list[Name]:
+        rng, counts, size = np.random.default_rng(0), classes.counts, len(self._Z)
+        order = np.argsort(classes.of_point, kind="stable")
+        ends = np.searchsorted(classes.of_point[order], np.arange(len(counts)), "right")
+        names = []
+        for number in np.argsort(-counts, kind="stable")[:_MOST_NAMES]:
+            count = counts[number]
+            if count < (1 if even_if_scattered else 3):
+                break
+            rows = order[ends[number] - count : ends[number]]
+            place = self._centre(rng.choice(rows, min(count, _SAMPLE_PER_CLASS), replace=False))
+            if not even_if_scattered:
+                around = self._nearest(place, min(count, _SURROUNDINGS))
+                share, chance = np.mean(classes.of_point[around] == number), count / size
+                if share - chance <= _LEAST_PURITY * (1 - chance):
+                    continue
+            names.append(Name(classes.names[number], place, int(number)))
+        return names
+
+    def _nearest(self, place: Array, k: int) -> Array:
+        if self._tree is None:
+            self._tree = KDTree(self._unit(self._Z), leafsize=64, balanced_tree=False)
+        return np.asarray(self._tree.query(self._unit(place), k)[1])
+
+    def _centre(self, rows: Array) -> Array:
+        """Of the tightest half, so that strays and a second cluster do not pull it into a gap."""
+        distances = cdist(*[self._unit(self._Z[rows])] * 2)
+        middle = np.median(distances, axis=1).argmin()
+        half = np.argsort(distances[middle])[: (len(rows) + 1) // 2]
+        cluster = distances[middle] <= 1.8 * distances[middle, half[-1]]
+        # A point, and not a mean, which on an arc lies beside the points.
+        medoid = half[(distances[np.ix_(half, cluster)] ** 2).sum(axis=1).argmin()]
+        return np.asarray(self._Z[rows[medoid]], np.float64)
+
+    def of_topics(self, texts: Classes) -> list[Name]:
+        """Cuts the map into regions, and names each by the two words that set it apart."""
+        from sklearn.cluster import KMeans
+        from sklearn.feature_extraction.text import CountVectorizer
+
+        known = np.flatnonzero(texts.of_point >= 0)
+        rows = np.random.default_rng(0).permutation(known)[:_TEXTS_FOR_TOPICS]
+        sample = [texts.names[number][:_CHARACTERS_PER_TEXT] for number in texts.of_point[rows]]
+        counter = CountVectorizer(
+            binary=True, min_df=3, stop_words="english", token_pattern=r"\b[^\W\d_]{2,24}\b"
+        )
+        try:
+            words = counter.fit_transform(sample)
+        except ValueError:  # no word occurs three times
+            return []
+        count = int(np.clip(len(rows) ** 0.5 / 2.5, 2, 48))
+        with warnings.catch_warnings(action="ignore"):  # about fewer places than regions
+            regions = KMeans(count, random_state=0).fit_predict(self._unit(self._Z[rows]))
+        vocabulary, overall = counter.get_feature_names_out(), np.ravel(words.mean(axis=0))
+        names, used = [], set()
+        for region in np.argsort(-np.bincount(regions), kind="stable")[: len(set(regions))]:
+            inside = regions == region
+            shares = np.ravel(words[inside].mean(axis=0))
+            gains = shares * np.log(np.maximum(shares / overall, 1))
+            best = np.argsort(-gains, kind="stable")[:6]
+            # "card" and "cards" would say one thing twice.
+            stems: dict[str, str] = {}
+            for word in vocabulary[best[gains[best] > _LEAST_GAIN]]:
+                stems.setdefault(word[:4], word)
+            if stems and (pair := frozenset(list(stems)[:2])) not in used:
+                used.add(pair)
+                place = self._centre(rows[inside][:_SAMPLE_PER_CLASS])
+                names.append(Name(", ".join(list(stems.values())[:2]), place))
+        return names
+
+
+def is_prose(column: object) -> bool:
+    """Texts of several words, which ids are not."""
+    if not isinstance(column, Classes) or not column.is_text:
+        return False
+    return bool(np.mean([len(text[:200].split()) for text in column.names[:200]]) >= 3)

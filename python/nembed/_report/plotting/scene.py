@@ -1,0 +1,143 @@
+"""The arguments of `plot`, checked: what both a picture and a page show."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from nembed._report.neighbors import Ties
+from nembed._report.plotting.coloring import Coloring, coloring_of
+from nembed._report.plotting.columns import Classes, Values, as_series, column_of, new_name
+from nembed._report.plotting.names import Name, Namer, is_prose
+from nembed._utils.types import Array
+from nembed._utils.validation import as_matrix, one_of, require_finite
+
+RELIABILITY = "reliability"
+# The doubtful points are the ones to see, so they are dark and red.
+_RELIABILITY_SHADES = ["#8c0d25", "#e0542f", "#f3bd62", "#a3cbd6", "#5b97c4"]
+
+
+@dataclass(frozen=True)
+class Scene:
+    Z: Array  # of 2 or 3 columns
+    dimension: int  # of the map, which is 1 if the second column of Z only spreads the points
+    table: dict[str, Any]  # a pandas series for each column
+    ties: Ties | None
+    colored_by: str | None = None
+    coloring: Coloring | None = None
+    legend_title: str | None = None
+    named_by: bool | str | None = None
+    highlighted: Array | None = None
+    reference: Array | None = None
+    reference_coloring: Coloring | None = None
+    size: float | None = None
+    title: str | None = None
+
+    @cached_property
+    def namer(self) -> Namer:
+        return Namer(self.Z)
+
+    def names(self) -> list[Name]:
+        """Those that stand on the map whatever it is coloured by, or else those of its classes."""
+        if self.named_by is False:
+            return []
+        if isinstance(self.named_by, str):
+            column = column_of(self.table[self.named_by], as_classes=True)
+            assert isinstance(column, Classes)
+            if is_prose(column):
+                return self.namer.of_topics(column)
+            return [name._replace(number=-1) for name in self.namer.of_classes(column, True)]
+        namer, coloring = self.namer, self.coloring
+        if self.reference is not None and self.reference_coloring is not None:
+            namer, coloring = Namer(self.reference), self.reference_coloring
+        if coloring is None or not isinstance(coloring.column, Classes):
+            return []
+        return namer.of_classes(coloring.column, even_if_scattered=bool(self.named_by))
+
+
+def places(Z: Any, name: str) -> Array:
+    Z = as_matrix(getattr(Z, "embedding_", Z), name)
+    require_finite(Z, name)
+    if Z.shape[1] > 3:
+        raise ValueError(
+            f"{name} has {Z.shape[1]} columns, but a picture has room for 3. Pass a map of it."
+        )
+    return np.asarray(Z, np.float32 if Z.dtype == np.float32 else np.float64)
+
+
+def spread(Z: Array, width: float) -> Array:
+    """A map of one dimension becomes a band."""
+    if Z.shape[1] > 1:
+        return Z
+    return np.column_stack([Z, np.random.default_rng(0).uniform(0, 0.2, len(Z)) * width])
+
+
+def add_column(scene: Scene, values: Any, keyword: str, usual_name: str) -> str:
+    """The name in the scene's table of `values`, which are such a name or a column."""
+    table = scene.table
+    if isinstance(values, str):
+        if values == RELIABILITY and values not in table:
+            if scene.ties is None or scene.ties.affinities is None:
+                raise ValueError(
+                    "Reliability needs the data's graph: pass the fitted model for Z, "
+                    "or neighbors=nembed.Affinities.from_data(X)."
+                )
+            table[values] = as_series(
+                scene.ties.reliability(scene.Z[:, : scene.dimension]), None, ""
+            )
+        if not table:
+            raise ValueError(f"{keyword}={values!r} names a column, so plot needs data= too.")
+        return one_of(values, keyword, table)
+    series = as_series(values, len(scene.Z), keyword)
+    name = series.name if isinstance(series.name, str) and series.name else usual_name
+    if name not in table or not table[name].equals(series):
+        table[name := new_name(name, table)] = series
+    return name
+
+
+def colored(scene: Scene, name: str, palette: Any, reference_labels: Any) -> Scene:
+    """The reference shares the colours, so that a class looks alike in both."""
+    import pandas as pd
+
+    series, size = scene.table[name], len(scene.Z)
+    if reference_labels is not None:
+        assert scene.reference is not None
+        theirs = as_series(reference_labels, len(scene.reference), "The reference's labels")
+        series = pd.concat([series, theirs], ignore_index=True) if size else theirs
+    as_classes = isinstance(palette, Mapping) or scene.named_by is True
+    coloring = coloring_for(name, series, palette, as_classes and not is_fractional(series))
+    return replace(
+        scene,
+        colored_by=name,
+        coloring=coloring.part(slice(size)),
+        reference_coloring=None if reference_labels is None else coloring.part(slice(size, None)),
+    )
+
+
+def coloring_for(name: str, series: Any, palette: Any = None, as_classes: bool = False) -> Coloring:
+    if name == RELIABILITY and series.dtype.kind == "f" and series.between(0, 1).all():
+        column = Values(series.to_numpy(np.float64), limits=(0, 1), doubtful_below=0.25)
+        return coloring_of(column, _RELIABILITY_SHADES if palette is None else palette)
+    return coloring_of(column_of(series, as_classes), palette)
+
+
+def is_fractional(series: Any) -> bool:
+    return bool(series.dtype.kind == "f" and (series != series.round())[series.notna()].any())
+
+
+def as_mask(highlight: Any, size: int) -> Array:
+    chosen = np.asarray(highlight)
+    if chosen.dtype == bool and chosen.shape == (size,):
+        return chosen
+    if chosen.ndim != 1 or (len(chosen) and chosen.dtype.kind not in "iu"):
+        raise ValueError(
+            f"highlight takes True or False for each of {size} points, or the numbers of rows, "
+            f"not {chosen.dtype} of shape {chosen.shape}."
+        )
+    if len(beyond := chosen[(chosen < -size) | (chosen >= size)]):
+        raise ValueError(f"highlight holds row {beyond[0]}, but there are only {size} points.")
+    mask = np.zeros(size, bool)
+    mask[chosen.astype(np.int64)] = True
+    return mask
