@@ -44,7 +44,7 @@ class Anchored(LogElastic):
 class AnchoredEmbedding(nembed.LogElasticEmbedding):
     _recipe = Recipe(group_repulsion=0.1)
 
-    def _objective(self, repulsion, size):
+    def _objective(self, repulsion, problem):
         return Anchored(repulsion, None, PointData(ANCHORS))
 
 

@@ -2,6 +2,8 @@
 #pragma once
 
 #include <memory>
+#include <span>
+#include <variant>
 #include <vector>
 
 #include "nembed/matrix.hpp"
@@ -13,6 +15,14 @@ enum class Kernel {
   cauchy,         // 1 / (1 + d^2)
   cauchy_moment,  // the same, but the force is sum of q_m K (x - x_m), as it is for the Gaussian
 };
+
+// UMAP's repulsion log(1 + 1 / (a d^(2b))). Below the distance `core` it goes on as a straight
+// line, which clips the force.
+struct UmapKernel {
+  double a, b, core;
+};
+
+using AnyKernel = std::variant<Kernel, UmapKernel>;
 
 // Where an evaluation writes, for each target x.
 template <class Real>
@@ -69,7 +79,18 @@ using ChargeExchange = std::function<Charges<Real>(Charges<Real>)>;
 // All pairs, in any dimension.
 template <class Real>
 std::unique_ptr<Field<Real>> make_exact_field(Sources<Real> sources,
-                                              Kernel kernel = Kernel::gaussian);
+                                              AnyKernel kernel = Kernel::gaussian);
+
+// Point n meets the points n + shift and n - shift, counted round the ends, with this weight.
+struct Shift {
+  Index shift;
+  double weight;
+};
+
+// The sums over each point itself and those partners, in any dimension, at `count` of the sources
+// from `first` on. Every pair is met from both ends, so the forces are the gradient of the sums.
+void sampled_sums(Sources<float> sources, AnyKernel kernel, std::span<const Shift> shifts,
+                  Index first, Index count, Sums<float> out);
 
 // The next three take 1, 2 or 3 dimensions. They throw std::domain_error for points that are not
 // finite; the last two, which are for the Gaussian, also for points more than 2^30 boxes from the

@@ -12,6 +12,11 @@ namespace nembed {
 template <class Real>
 void entropic_weights(Matrix<const Real> distances, double perplexity, float* weights);
 
+// UMAP's weights exp(-max(d - rho, 0) / sigma), with sigma such that each row sums to `total`. rho
+// is the distance of rank `connectivity` among those above 0, interpolated. Rows must rise.
+void fuzzy_weights(Matrix<const double> distances, double connectivity, double total,
+                   float* weights);
+
 struct OwnedSparseRows {
   Buffer<Index> starts;
   Buffer<Id> columns;
@@ -36,8 +41,12 @@ struct Grouping {
 // are scaled to carry the weight of all its outer edges. `neighbors` has a row for each group.
 void contract(SparseRows graph, Grouping groups, Matrix<Id> neighbors, float* weights);
 
-// f in the energy  sum of w f(d^2).
-enum class AttractionShape { quadratic, logarithmic };
+// f in the energy  sum of w f(d^2):  d^2 if it is quadratic, and else log(1 + a (d^2 +
+// softening)^b).
+struct AttractionShape {
+  bool is_quadratic = false;
+  double a = 1, b = 1, softening = 0;
+};
 
 // A symmetric graph, laid out so that a vector of rows takes one edge each at a time.
 class Attraction {

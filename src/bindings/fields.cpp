@@ -11,6 +11,33 @@ Kernel kernel_named(const std::string& name) {
   return Kernel::cauchy_moment;
 }
 
+// A name, or Python's UmapKernel.
+AnyKernel any_kernel(const py::object& kernel) {
+  if (py::isinstance<py::str>(kernel)) return kernel_named(kernel.cast<std::string>());
+  const auto number = [&](const char* name) { return kernel.attr(name).cast<double>(); };
+  const UmapKernel umap{number("a"), number("b"), number("core")};
+  require(umap.a > 0 && umap.b > 0 && umap.core > 0, "a kernel's parameter is not positive");
+  return umap;
+}
+
+py::tuple sample(const Array<float>& points, const Optional<float>& weights,
+                 const py::object& kernel, const Array<Index>& shifts, const Array<double>& factors,
+                 Index first, Index count) {
+  const Sources<float> sources{matrix(points),
+                               weights ? sized(*weights, points.shape(0)) : nullptr};
+  require(first >= 0 && count >= 0 && first + count <= sources.points.rows,
+          "the targets are not among the sources");
+  const double* factor = sized(factors, shifts.size());
+  std::vector<Shift> all;
+  for (const Index shift : std::span(shifts.data(), shifts.size())) {
+    require(shift > 0 && shift < sources.points.rows, "a shift is out of range");
+    all.push_back({shift, *factor++});
+  }
+  return new_sums<float>(count, sources.points.cols, [&, chosen = any_kernel(kernel)](auto out) {
+    sampled_sums(sources, chosen, all, first, count, out);
+  });
+}
+
 template <class Real>
 Lattice lattice_of(const Array<Real>& nodes, int order, double spacing) {
   return {order, spacing, {nodes.shape(), nodes.shape() + nodes.ndim()}};
@@ -41,9 +68,10 @@ void bind_precision(py::module_& module, const char* name) {
   using Weights = const Optional<Real>&;
   py::class_<Bound>(module, name, py::module_local())
       .def("evaluate", &Bound::evaluate, py::arg("targets") = py::none());
-  module.def("exact_field", [](Points points, Weights weights, const std::string& kernel) {
-    return Bound(points, weights,
-                 [&](auto sources) { return make_exact_field(sources, kernel_named(kernel)); });
+  module.def("exact_field", [](Points points, Weights weights, const py::object& kernel) {
+    return Bound(points, weights, [chosen = any_kernel(kernel)](auto sources) {
+      return make_exact_field(sources, chosen);
+    });
   });
   module.def("barnes_hut_field", [](Points points, Weights weights, double theta, double reach,
                                     const std::string& kernel) {
@@ -82,6 +110,7 @@ void bind_precision(py::module_& module, const char* name) {
 void bind_fields(py::module_& module) {
   bind_precision<float>(module, "Field32");
   bind_precision<double>(module, "Field64");
+  module.def("sampled_sums", sample);
   module.def("pair_weighted_sums", [](const Array<float>& points, const Array<float>& weights) {
     const auto at = matrix(points);
     const Matrix<const float> pairs{sized(weights, at.rows * at.rows), at.rows, at.rows};

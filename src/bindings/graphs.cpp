@@ -33,6 +33,15 @@ py::tuple attract(const Attraction& attraction, Floats points, const py::object&
 void bind_graphs(py::module_& module) {
   module.def("entropic_weights", weights_for<float>);
   module.def("entropic_weights", weights_for<double>);
+  module.def(
+      "fuzzy_weights", [](const Array<double>& distances, double connectivity, double total) {
+        const auto rows = matrix(distances);
+        require(connectivity >= 0, "the connectivity is negative");
+        Array<float> weights({rows.rows, rows.cols});
+        without_gil(
+            [&, out = weights.mutable_data()] { fuzzy_weights(rows, connectivity, total, out); });
+        return weights;
+      });
   module.def("symmetrize", [](Ids neighbors, Floats weights) {
     const auto ids = matrix(neighbors);
     require_within(neighbors, -1, ids.rows);

@@ -1,5 +1,7 @@
 // From distances to a symmetric graph.
 #include "common.cuh"
+// After the definition of NEMBED_SHARED.
+#include "../shared/fuzzy.hpp"
 
 // By bisection on the logarithm of each row's precision, as in src/cpu/graph/entropic.cpp.
 // `weights` holds the row's energies until the end.
@@ -35,6 +37,28 @@ KERNEL entropic_weights(const double* distances, Index size, Index k, double per
   for (Index j = 0; j < k; ++j) {
     const float exponent = precision * energies[j];
     energies[j] = exponent < 69 ? exp(-exponent) / total : 0;
+  }
+}
+
+// As in src/cpu/graph/fuzzy.cpp. `weights` holds the row's excesses until the end.
+KERNEL fuzzy_weights(const double* distances, Index size, Index k, double connectivity,
+                     double total, float* weights) {
+  using namespace nembed::fuzzy;
+  if (thread_number() >= size) return;
+  float* excesses = weights + thread_number() * k;
+  write_excesses(distances + thread_number() * k, k, connectivity, excesses, 1);
+  float move = (greatest_log_precision - least_log_precision) / 2;
+  float log_precision = greatest_log_precision - move, precision = 0;
+  for (int step = 0; step < halvings; ++step) {
+    precision = exp(log_precision);
+    float sum = 0;
+    for (Index j = 0; j < k; ++j) sum += exp(-precision * excesses[j]);
+    move /= 2;
+    log_precision += sum > total ? move : -move;
+  }
+  for (Index j = 0; j < k; ++j) {
+    const float exponent = precision * excesses[j];
+    excesses[j] = exponent < 69 ? exp(-exponent) : 0;
   }
 }
 

@@ -1,23 +1,28 @@
 #include "common.cuh"
+// After the definition of NEMBED_SHARED.
+#include "../shared/attraction.hpp"
 
 // Point n is row order[n] of the graph, whose columns are numbered as points.
 KERNEL attract(const Index* starts, const Id* columns, const float* weights, const Id* order,
-               Index is_quadratic, const float* points, Index size, float* energies,
-               float* gradient, float* stiffnesses) {
+               Index is_quadratic, double a, double b, double softening, const float* points,
+               Index size, float* energies, float* gradient, float* stiffnesses) {
   const Index n = thread_number();
   if (n >= size) return;
   float own[DIM], force[DIM] = {}, energy = 0, stiffness = 0;
-  for (int a = 0; a < DIM; ++a) own[a] = points[n * DIM + a];
+  for (int axis = 0; axis < DIM; ++axis) own[axis] = points[n * DIM + axis];
   for (Index e = starts[order[n]], end = starts[order[n] + 1]; e < end; ++e) {
     const float* other = points + Index(columns[e]) * DIM;
     float squared = 0, weight = weights[e];
-    for (int a = 0; a < DIM; ++a) squared += (own[a] - other[a]) * (own[a] - other[a]);
-    energy += weight * (is_quadratic ? squared : log1p(squared));
-    if (!is_quadratic) weight /= 1 + squared;
+    for (int axis = 0; axis < DIM; ++axis)
+      squared += (own[axis] - other[axis]) * (own[axis] - other[axis]);
+    const auto terms =
+        nembed::edge_terms<float>(is_quadratic, float(a), float(b), float(softening), squared);
+    energy += weight * terms.value;
+    weight *= terms.slope;
     stiffness += weight;
-    for (int a = 0; a < DIM; ++a) force[a] += weight * (own[a] - other[a]);
+    for (int axis = 0; axis < DIM; ++axis) force[axis] += weight * (own[axis] - other[axis]);
   }
   energies[n] = energy;
   stiffnesses[n] = 4 * stiffness;
-  for (int a = 0; a < DIM; ++a) gradient[n * DIM + a] = 4 * force[a];
+  for (int axis = 0; axis < DIM; ++axis) gradient[n * DIM + axis] = 4 * force[axis];
 }

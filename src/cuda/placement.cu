@@ -2,6 +2,7 @@
 // the calls.
 #include "common.cuh"
 // After the definition of NEMBED_SHARED.
+#include "../shared/attraction.hpp"
 #include "../shared/descent.hpp"
 
 using nembed::Descent;
@@ -9,8 +10,8 @@ using nembed::Descent;
 constexpr Index memory_per_point = Descent::memory_for(DIM);
 
 KERNEL attract_to_map(const float* map, const Id* neighbors, const float* weights, Index k,
-                      Index is_quadratic, const double* places, Index size, double* values,
-                      double* gradients) {
+                      Index is_quadratic, double a, double b, double softening,
+                      const double* places, Index size, double* values, double* gradients) {
   const Index n = thread_number();
   if (n >= size) return;
   const double* at = places + n * DIM;
@@ -19,13 +20,15 @@ KERNEL attract_to_map(const float* map, const Id* neighbors, const float* weight
     if (neighbors[e] < 0) continue;
     const float* anchor = map + Index(neighbors[e]) * DIM;
     double squared = 0, weight = weights[e];
-    for (int a = 0; a < DIM; ++a) squared += (at[a] - anchor[a]) * (at[a] - anchor[a]);
-    energy += weight * (is_quadratic ? squared : log1p(squared));
-    if (!is_quadratic) weight /= 1 + squared;
-    for (int a = 0; a < DIM; ++a) gradient[a] += 2 * weight * (at[a] - anchor[a]);
+    for (int axis = 0; axis < DIM; ++axis)
+      squared += (at[axis] - anchor[axis]) * (at[axis] - anchor[axis]);
+    const auto terms = nembed::edge_terms<double>(is_quadratic, a, b, softening, squared);
+    energy += weight * terms.value;
+    weight *= terms.slope;
+    for (int axis = 0; axis < DIM; ++axis) gradient[axis] += 2 * weight * (at[axis] - anchor[axis]);
   }
   values[n] = energy;
-  for (int a = 0; a < DIM; ++a) gradients[n * DIM + a] = gradient[a];
+  for (int axis = 0; axis < DIM; ++axis) gradients[n * DIM + axis] = gradient[axis];
 }
 
 KERNEL start_descents(const double* places, const float* weights, Index k, Index size,
@@ -45,5 +48,5 @@ KERNEL advance_descents(const double* values, const double* gradients, Index siz
   Descent descent(DIM, memory + n * memory_per_point);
   moving[n] = descent.advance(values[n], gradients + n * DIM) && !is_last;
   const double* next = moving[n] ? descent.trial() : descent.point();
-  for (int a = 0; a < DIM; ++a) places[n * DIM + a] = next[a];
+  for (int axis = 0; axis < DIM; ++axis) places[n * DIM + axis] = next[axis];
 }

@@ -16,9 +16,11 @@ def large():
 
 @pytest.mark.parametrize(("dimension", "recall"), [(1, 0.38), (2, 0.575), (3, 0.63), (4, 0.65)])
 def test_the_default_keeps_the_digits_neighbours(dimension, recall, digits):
-    scores = nembed.quality(
-        digits[0], nembed.embed(digits[0], n_components=dimension, random_state=0), digits[1]
+    # Above three dimensions, the halo must be named to keep the Gaussian repulsion.
+    Z = nembed.embed(
+        digits[0], n_components=dimension, halo=8 if dimension > 3 else "auto", random_state=0
     )
+    scores = nembed.quality(digits[0], Z, digits[1])
     assert scores["recall"] > recall
     assert scores["accuracy"] > 0.975
 

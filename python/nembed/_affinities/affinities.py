@@ -9,10 +9,11 @@ from scipy import sparse
 
 from nembed._affinities import memory
 from nembed._affinities.neighbors import given
+from nembed._affinities.neighbors.distance_matrix import require_own_distances
 from nembed._affinities.neighbors.found import NEIGHBORS_FOR_SPACING, Neighbors
 from nembed._affinities.neighbors.search import Metric, Training, build_search
 from nembed._affinities.source import Source
-from nembed._affinities.weighting import Weighting
+from nembed._affinities.weighting import AnyWeighting, Weighting
 from nembed._backends.cpu import CPU
 from nembed._backends.devices import backend_for, data_for
 from nembed._backends.interface import Backend
@@ -113,15 +114,13 @@ class Affinities:
         cls,
         backend: Backend,
         training: Training,
-        weighting: Weighting,
+        weighting: AnyWeighting,
         rng: np.random.Generator,
     ) -> "Affinities":
         k = weighting.n_neighbors
         if training.metric == "precomputed":
             X = on_host(training.rows)
-            require_finite(X, "X")
-            _require_square(X, "With metric='precomputed', X")
-            require_not_negative(X, "X")
+            require_own_distances(X)
             neighbors, source = given.from_distances(X, k, of_itself=True), Source(weighting)
         else:
             with progress.part(None, 0, 0.9):
@@ -172,17 +171,9 @@ class Affinities:
     @classmethod
     def _weighed(cls, backend: Backend, neighbors: Neighbors, source: Source) -> "Affinities":
         assert source.weighting is not None
-        weights = source.weighting(backend, neighbors.distances)
-        found = neighbors.distances[neighbors.ids >= 0] if source.weighting.bandwidth else ()
-        if backend.count(int(weights.max(initial=0) >= 1e-12)) == 0 and len(found):
-            raise ValueError(
-                f"bandwidth={source.weighting.bandwidth:g} leaves no weight: the median distance "
-                f"between neighbours is {np.median(found):.3g}."
-            )
+        matrix = source.weighting.graph(backend, neighbors)
         spacings = backend.gather(neighbors.mean_distance(NEIGHBORS_FOR_SPACING))
-        return cls._of(
-            backend.symmetrized(neighbors.ids, weights), replace(source, spacings=spacings)
-        )
+        return cls._of(matrix, replace(source, spacings=spacings))
 
 
 def _require_square(matrix: Any, name: str) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 from nembed._affinities.neighbors import given
 from nembed._affinities.neighbors.found import Neighbors
 from nembed._affinities.neighbors.search import Search
-from nembed._affinities.weighting import Weighting
+from nembed._affinities.weighting import AnyWeighting
 from nembed._backends.interface import Backend
 from nembed._utils.types import Doubles, Floats, Ids, on_host
 
@@ -17,7 +17,7 @@ from nembed._utils.types import Doubles, Floats, Ids, on_host
 class Source:
     """Each part is None if the graph came without it."""
 
-    weighting: Weighting | None = None
+    weighting: AnyWeighting | None = None
     search: Search | None = None
     scores: Floats | None = None  # along the leading principal axes
     spacings: Doubles | None = None  # each row's mean distance to its nearest few
@@ -37,7 +37,7 @@ class Source:
             )
         return neighbors
 
-    def require_weighting(self, action: str) -> Weighting:
+    def require_weighting(self, action: str) -> AnyWeighting:
         if self.weighting is None:
             raise ValueError(
                 f"{action} needs distances, but this model was fitted to Affinities.from_graph."

@@ -3,9 +3,13 @@
 import math
 import warnings
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
+from scipy import sparse
 
+from nembed._affinities.fuzzy import FuzzyWeighting
+from nembed._affinities.neighbors.found import Neighbors
 from nembed._backends.interface import Backend
 from nembed._utils.types import Doubles, Floats
 from nembed._utils.validation import real_number, whole_number
@@ -62,6 +66,17 @@ class Weighting:
         with np.errstate(over="ignore", under="ignore"):
             return np.exp(-0.5 * (distances / self.bandwidth) ** 2).astype(np.float32)
 
+    def graph(self, backend: Backend, neighbors: Neighbors) -> sparse.csr_array:
+        """The mean of each edge's two directions."""
+        weights = self(backend, neighbors.distances)
+        found = neighbors.distances[neighbors.ids >= 0] if self.bandwidth else ()
+        if backend.count(int(weights.max(initial=0) >= 1e-12)) == 0 and len(found):
+            raise ValueError(
+                f"bandwidth={self.bandwidth:g} leaves no weight: the median distance "
+                f"between neighbours is {np.median(found):.3g}."
+            )
+        return backend.symmetrized(neighbors.ids, weights)
+
     def at_least(self, backend: Backend, total: float, distances: Doubles) -> Floats:
         """Weights for new rows. One beyond a fixed bandwidth is still tied to its nearest."""
         weights = self(backend, distances)
@@ -78,6 +93,9 @@ class Weighting:
         relative: Floats = np.nan_to_num(weights, copy=False).astype(np.float32)
         relative /= np.maximum(relative.sum(axis=1, keepdims=True), 1)
         return relative
+
+
+AnyWeighting: TypeAlias = Weighting | FuzzyWeighting
 
 
 def _warn_if_cut(name: str, value: float, most: int, which: str) -> None:

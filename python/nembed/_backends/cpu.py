@@ -7,7 +7,15 @@ from typing import Any
 import numpy as np
 from scipy import fft, sparse
 
-from nembed._backends.interface import Attraction, AttractionShape, Backend, Field, IvfIndex, Rows
+from nembed._backends.interface import (
+    Attraction,
+    AttractionShape,
+    Backend,
+    Field,
+    IvfIndex,
+    Kernel,
+    Rows,
+)
 from nembed._backends.native import kernels
 from nembed._utils.sparse import csr_arrays, csr_matrix, membership
 from nembed._utils.types import Array, Doubles, Floats, Ids, on_host
@@ -72,6 +80,10 @@ class CpuBackend(Backend):
         weights: Floats = kernels.entropic_weights(distances, perplexity)
         return weights
 
+    def fuzzy_weights(self, distances: Doubles, connectivity: float, total: float) -> Floats:
+        weights: Floats = kernels.fuzzy_weights(distances, connectivity, total)
+        return weights
+
     def symmetrized(self, neighbors: Ids, weights: Floats) -> sparse.csr_array:
         starts, columns, values = kernels.symmetrize(neighbors, weights)
         return csr_matrix(starts, columns, values, len(neighbors))
@@ -113,9 +125,19 @@ class CpuBackend(Backend):
         order: Ids = kernels.spatial_order(np.ascontiguousarray(points[:, :3]))
         return order
 
-    def exact_field(self, points: Array, weights: Array | None, kernel: str) -> Field:
+    def exact_field(self, points: Array, weights: Array | None, kernel: Kernel) -> Field:
         field: Field = kernels.exact_field(points, weights, kernel)
         return field
+
+    def sampled_sums(
+        self, points: Array, weights: Array | None, kernel: Kernel, shifts: Array, factors: Doubles
+    ) -> tuple[Array, Array]:
+        own = self.comm.local_range(len(points))
+        charges = None if weights is None else self.gather(weights)
+        sums: tuple[Array, Array] = kernels.sampled_sums(
+            self.gather(points), charges, kernel, shifts, factors, own.start, len(points)
+        )
+        return sums
 
     def barnes_hut_field(
         self, points: Array, weights: Array | None, theta: float, reach: float, kernel: str

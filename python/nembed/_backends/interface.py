@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from types import ModuleType
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeAlias
 
 from scipy import sparse
 
@@ -24,13 +24,32 @@ class DeviceError(RuntimeError):
 
 @dataclass(frozen=True)
 class AttractionShape:
-    """f in the attractive energy Σ w f(d²)."""
+    """f in the attractive energy Σ w f(d²): d² if quadratic, else log(1 + a (d² + softening)ᵇ)."""
 
     is_quadratic: bool
+    a: float = 1
+    b: float = 1
+    softening: float = 0  # for b < 1 the slope at 0 would be infinite without it
 
 
 QUADRATIC = AttractionShape(True)  # d²
 LOGARITHMIC = AttractionShape(False)  # log(1 + d²)
+
+
+@dataclass(frozen=True)
+class UmapKernel:
+    """UMAP's repulsion log(1 + 1 / (a d²ᵇ)), with a constant force below the distance `core`."""
+
+    a: float
+    b: float
+    core: float
+
+    def __str__(self) -> str:
+        return "umap"
+
+
+# The repulsion's K. Those without parameters go by their names, "gaussian" and "cauchy".
+Kernel: TypeAlias = str | UmapKernel
 
 
 class Field(Protocol):
@@ -132,6 +151,9 @@ class Backend(ABC):
     def entropic_weights(self, distances: Doubles, perplexity: float) -> Floats: ...
 
     @abstractmethod
+    def fuzzy_weights(self, distances: Doubles, connectivity: float, total: float) -> Floats: ...
+
+    @abstractmethod
     def symmetrized(self, neighbors: Ids, weights: Floats) -> sparse.csr_array:
         """(P + Pᵀ) / 2, where row n of P holds weights[n] at neighbors[n]."""
 
@@ -163,7 +185,13 @@ class Backend(ABC):
         """An order of points on the host in which those near in space are near in memory."""
 
     @abstractmethod
-    def exact_field(self, points: Array, weights: Array | None, kernel: str) -> Field: ...
+    def exact_field(self, points: Array, weights: Array | None, kernel: Kernel) -> Field: ...
+
+    @abstractmethod
+    def sampled_sums(
+        self, points: Array, weights: Array | None, kernel: Kernel, shifts: Array, factors: Doubles
+    ) -> tuple[Array, Array]:
+        """Those of a field at its sources, where point n meets itself and each n ± shift."""
 
     @abstractmethod
     def barnes_hut_field(

@@ -12,7 +12,7 @@ from nembed._backends.graph import Graph
 from nembed._backends.interface import QUADRATIC
 from nembed._backends.threads import serial_blas
 from nembed._estimators.job import Job
-from nembed._estimators.model import Model
+from nembed._estimators.supervision import Supervised
 from nembed._io.models.loading import ESTIMATORS
 from nembed._io.models.model_file import Fit
 from nembed._layout.eigenmap import eigenmap
@@ -24,7 +24,7 @@ from nembed._utils.validation import real_number
 
 
 @ESTIMATORS.add("LaplacianEigenmaps")
-class LaplacianEigenmaps(Model):
+class LaplacianEigenmaps(Supervised):
     """Minimises Σ w d² among maps of mean 0 and unit covariance (Belkin and Niyogi, 2003).
 
     Mean and covariance weigh each point by its degree. The pieces of a disconnected graph are
@@ -35,6 +35,9 @@ class LaplacianEigenmaps(Model):
     n_components : int, default 2
     perplexity, n_neighbors, bandwidth, metric, metric_params
         As in `Affinities.from_data`. They have no effect when `fit` is given an `Affinities`.
+    target_weight : float, default 0
+        From 0 to 1: how strongly the y of `fit` guides the map. y holds labels, with −1 or None
+        for a row without one, or else real values. At 0, y is ignored.
     device : "auto", "cpu" or "cuda"
         Where neighbours are searched. The eigensolver runs on the CPU.
     tol : float, default 1e-8
@@ -68,6 +71,7 @@ class LaplacianEigenmaps(Model):
         bandwidth: float | None = None,
         metric: Metric = "euclidean",
         metric_params: dict[str, Any] | None = None,
+        target_weight: float = 0.0,
         device: str = "auto",
         tol: float = 1e-8,
         n_jobs: int | None = None,
@@ -78,8 +82,11 @@ class LaplacianEigenmaps(Model):
 
     def _fit(self, data: Any, job: Job) -> Fit:
         tol = real_number(self.tol, "tol")
+        targets = self._targets(job)
         with progress.part(None, 0, 0.3):
             affinities = self._affinities(data, job)
+        if targets is not None:
+            affinities = self._guided(affinities, targets)
         level = finest_level(CPU, affinities.matrix, affinities._source.originals)
         with progress.part("eigenvectors", 0.3, 1):
             points = eigenmap(level.matrix, job.dimension, job.generator(), tol)

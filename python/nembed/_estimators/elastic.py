@@ -9,10 +9,12 @@ from scipy import sparse
 from sklearn.metrics import pairwise_distances
 
 from nembed._affinities.affinities import Affinities
+from nembed._affinities.neighbors.distance_matrix import completed
 from nembed._affinities.neighbors.search import Metric
 from nembed._backends.threads import serial_blas
 from nembed._estimators import keywords
-from nembed._estimators.base import Embedding, Plan, Problem
+from nembed._estimators.base import Embedding
+from nembed._estimators.plan import Plan, Problem
 from nembed._estimators.shared_doc import with_shared_doc
 from nembed._io.models.loading import ESTIMATORS
 from nembed._layout.history import Iteration
@@ -71,6 +73,7 @@ class ElasticEmbedding(Embedding):
         bandwidth: float | None = None,
         metric: Metric = "euclidean",
         metric_params: dict[str, Any] | None = None,
+        target_weight: float = 0.0,
         repulsion: str | float | Sequence[float] = "auto",
         repulsive_weights: Any = None,
         method: str = "auto",
@@ -88,9 +91,6 @@ class ElasticEmbedding(Embedding):
         checkpoint: PathLike | None = None,
     ) -> None:
         self._store(locals())
-
-    def _objective(self, repulsion: float, size: int) -> Elastic:
-        return Elastic(repulsion)
 
     def _plan(self, problem: Problem) -> Plan:
         values = keywords.in_turn(self.repulsion, _BEST_REPULSION * problem.unit / problem.size)
@@ -135,6 +135,8 @@ def _relative_squared_distances(X: Any, metric: Metric, options: dict[str, Any] 
     if isinstance(X, Affinities) or (metric == "precomputed" and sparse.issparse(X)):
         raise ValueError("repulsive_weights='distance' needs the data or all its distances.")
     require_finite(X, "X")
+    if metric == "precomputed":
+        X = np.maximum(completed(on_host(X)), 0)
     with serial_blas():
         distances = pairwise_distances(
             on_host(X).astype(np.float64), metric=metric, **options or {}

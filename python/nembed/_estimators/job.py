@@ -17,6 +17,7 @@ class Job:
     size: int  # the rows of all processes
     dimension: int
     targets: Any = None  # the y of `fit`
+    makes_room: bool = False  # `extend` has set new groups of rows down beside the old map
 
     def generator(self) -> np.random.Generator:
         """Search and layout each take one, so a graph built apart gives the same map."""

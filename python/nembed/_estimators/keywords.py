@@ -29,8 +29,8 @@ def warn_of_cost(size: int, dimension: int, iterations: int) -> None:
     if seconds > _LONG_SECONDS:
         warnings.warn(
             f"The exact method compares all {size:,}² pairs in each of up to {iterations} "
-            f"iterations: about {seconds / 60:,.0f} minutes on two cores. The fast methods take "
-            "1, 2 or 3 components.",
+            f"iterations: about {seconds / 60:,.0f} minutes on two cores. Above 3 components, only "
+            "UMAP, TSNE and the default embedding have a faster method.",
             stacklevel=4,
         )
 

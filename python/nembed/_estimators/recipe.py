@@ -11,13 +11,13 @@ from typing import TypeAlias
 
 import numpy as np
 
-from nembed._estimators.base import Problem
 from nembed._estimators.elastic import settling_stage
+from nembed._estimators.plan import Problem
 from nembed._layout.stages import Stage
 from nembed._objectives.objective import Objective
 
 # Pairs of a number of points and the iterations for it; other sizes are interpolated.
-_BySize: TypeAlias = tuple[tuple[int, int], ...]
+BySize: TypeAlias = tuple[tuple[int, int], ...]
 
 
 @dataclass(frozen=True)
@@ -43,15 +43,19 @@ class Recipe:
     many_points: int = 80_000
     # More iterations of the first stage forget the principal axes, and with them the large
     # distances. Fewer leave clusters split.
-    settling_iterations: _BySize = ((6000, 30), (20_000, 15), (100_000, 15), (1_000_000, 40))
+    settling_iterations: BySize = ((6000, 30), (20_000, 15), (100_000, 15), (1_000_000, 40))
     # Those of a stage whose groups hold more than `fine_mass` rows on average.
     coarse_iterations: int = 25
     fine_mass: float = 6
     # Those of the finer stages and of the last. The more points, the less one point's move shows.
-    fine_iterations: _BySize = ((10_000, 25), (100_000, 18), (1_000_000, 7))
-    last_iterations: _BySize = ((10_000, 50), (100_000, 39), (1_000_000, 24))
+    fine_iterations: BySize = ((10_000, 25), (100_000, 18), (1_000_000, 7))
+    last_iterations: BySize = ((10_000, 50), (100_000, 39), (1_000_000, 24))
     # Those for each λ of a sequence that the user gives.
     plain_iterations: int = 200
+    # λ N above three dimensions. More keeps more neighbours, and breaks clusters into pieces.
+    heavy_tailed_repulsion: float = 60.0
+    # With `densmap`, the log charge rises by this for each standard deviation of the log radius.
+    density_slope: float = 1.0
 
     def halo(self, size: int) -> float:
         return max(self.least_halo, self.halo_per_root * math.sqrt(size))
@@ -87,6 +91,6 @@ class Recipe:
         return [*stages[:-1], last]
 
 
-def for_size(iterations: _BySize, size: int) -> int:
+def for_size(iterations: BySize, size: int) -> int:
     sizes, counts = zip(*iterations, strict=True)
     return round(float(np.interp(math.log(size), np.log(sizes), counts)))

@@ -5,14 +5,18 @@ from typing import TypeVar
 _Class = TypeVar("_Class", bound=type)
 
 _PARAMETERS = """n_components : int, default 2
-        1, 2 and 3 are fast; more take the exact method.
+        Above 3, `LogElasticEmbedding` and `TSNE` sample the repulsion; the others sum all pairs.
     perplexity, n_neighbors, bandwidth, metric, metric_params
         As in `Affinities.from_data`. They have no effect when `fit` is given an `Affinities`.
-    method : "auto", "exact", "barnes_hut", "fgt" or "grid"
+    target_weight : float, default 0
+        From 0 to 1: how strongly the y of `fit` guides the map. y holds labels, with −1 or None
+        for a row without one, or else real values. At 0, y is ignored.
+    method : "auto", "exact", "barnes_hut", "fgt", "grid" or "sampled"
         How the repulsion is summed. "auto" takes the fastest for the size and dimension.
     accuracy : "auto", float or Schedule
-        θ for "barnes_hut", the number of terms for "fgt", a tolerance for "grid".
-    optimizer : "auto", "spectral", "lbfgs", "spectral_lbfgs", "cg" or "gd"
+        θ for "barnes_hut", the number of terms for "fgt", a tolerance for "grid", the number of
+        partners for "sampled".
+    optimizer : "auto", "spectral", "lbfgs", "spectral_lbfgs", "cg", "gd" or "momentum"
     step : "line_search" or float
         A number is a fixed step η₀.
     init : "pca", "spectral", "random" or array of shape (n_points, n_components)

@@ -1,21 +1,25 @@
 """The two stochastic neighbour embeddings with a Gaussian kernel."""
 
+from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
 from nembed._affinities.affinities import Affinities
 from nembed._affinities.neighbors.search import Metric
+from nembed._affinities.targets import Targets
 from nembed._affinities.weighting import Weighting
 from nembed._estimators import keywords
-from nembed._estimators.base import Embedding, Plan, Problem
+from nembed._estimators.base import Embedding
 from nembed._estimators.elastic import settling_stage
 from nembed._estimators.job import Job
+from nembed._estimators.plan import Plan, Problem
 from nembed._estimators.shared_doc import with_shared_doc
 from nembed._io.models.loading import ESTIMATORS
 from nembed._layout.history import Iteration
 from nembed._layout.stages import Stage
 from nembed._objectives.conditional import Sne
+from nembed._objectives.objective import Objective
 from nembed._objectives.symmetric import SymmetricSne
 from nembed._optimize.schedule import Schedule
 from nembed._utils.files import PathLike
@@ -37,6 +41,7 @@ class _GaussianSne(Embedding):
         bandwidth: float | None = None,
         metric: Metric = "euclidean",
         metric_params: dict[str, Any] | None = None,
+        target_weight: float = 0.0,
         repulsion: str | float | Sequence[float] = "auto",
         method: str = "auto",
         accuracy: str | float | Schedule = "auto",
@@ -54,12 +59,12 @@ class _GaussianSne(Embedding):
     ) -> None:
         self._store(locals())
 
+    @abstractmethod
+    def _objective(self, repulsion: float) -> Objective: ...
+
     def _plan(self, problem: Problem) -> Plan:
         values = keywords.in_turn(self.repulsion, 1.0)
-        stages = [
-            Stage(self._objective(value, problem.size), _ITERATIONS, "spectral_lbfgs")
-            for value in values
-        ]
+        stages = [Stage(self._objective(value), _ITERATIONS, "spectral_lbfgs") for value in values]
         if keywords.end_of_ramp(self.repulsion, 1.0, problem.has_start):
             return Plan([settling_stage(problem), replace(stages[0], jitters=True)], is_recipe=True)
         return Plan(stages)
@@ -86,7 +91,7 @@ class SymmetricSNE(_GaussianSne):
     (300, 2)
     """
 
-    def _objective(self, repulsion: float, size: int) -> SymmetricSne:
+    def _objective(self, repulsion: float) -> SymmetricSne:
         return SymmetricSne(repulsion)
 
 
@@ -113,13 +118,18 @@ class SNE(_GaussianSne):
     (300, 2)
     """
 
-    def _objective(self, repulsion: float, size: int) -> Sne:
+    def _objective(self, repulsion: float) -> Sne:
         if repulsion > 1:
             raise ValueError(f"SNE has no minimum at repulsion={repulsion:g}. Use at most 1.")
         return Sne(repulsion)
 
     def _weighting(self, available: int) -> Weighting:
         return replace(super()._weighting(available), conditional=True)
+
+    def _guided(
+        self, affinities: Affinities, targets: Targets, is_conditional: bool = True
+    ) -> Affinities:
+        return super()._guided(affinities, targets, is_conditional)
 
     def _affinities(self, data: Any, job: Job) -> Affinities:
         affinities = super()._affinities(data, job)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,8 +12,10 @@ from nembed._affinities.neighbors.search import Metric
 from nembed._affinities.weighting import Weighting
 from nembed._backends.interface import Backend
 from nembed._estimators import keywords
-from nembed._estimators.base import Embedding, Plan, Problem
+from nembed._estimators.base import Embedding
 from nembed._estimators.elastic import settling_stage
+from nembed._estimators.plan import Plan, Problem
+from nembed._estimators.sampled_recipe import SampledRecipe
 from nembed._estimators.shared_doc import with_shared_doc
 from nembed._io.models.loading import ESTIMATORS
 from nembed._layout.history import Iteration
@@ -24,6 +27,7 @@ from nembed._utils.blocks import row_blocks
 from nembed._utils.files import PathLike
 from nembed._utils.types import Seed
 from nembed._utils.validation import real_number
+from nembed.nbody._methods import FIT_METHODS
 
 _PERPLEXITY = 30.0
 _NEIGHBORS_PER_PERPLEXITY = 3
@@ -90,7 +94,9 @@ class TSNE(Embedding):
     True
     """
 
-    _kernel = "cauchy"
+    _methods = FIT_METHODS
+    # The map keeps expanding for as long as the fit goes on.
+    _sampled_recipe = SampledRecipe(growth=1.7, last_iterations=((1000, 250), (10_000, 150)))
     # The gradient is that of the interpolated objective, so a coarse grid optimises well.
     _usual_error = 0.1
 
@@ -118,6 +124,7 @@ class TSNE(Embedding):
         n_jobs: int | None = None,
         n_neighbors: int | None = None,
         bandwidth: float | None = None,
+        target_weight: float = 0.0,
         repulsion: str | float | Sequence[float] = "auto",
         accuracy: str | float | Schedule = "auto",
         optimizer: str = "auto",
@@ -129,8 +136,8 @@ class TSNE(Embedding):
     ) -> None:
         self._store(locals())
 
-    def _objective(self, repulsion: float, size: int) -> StudentSne:
-        return StudentSne(repulsion)
+    def _kernel(self, dimension: int) -> str:
+        return "cauchy"
 
     def _weighting(self, available: int) -> Weighting:
         # The default gives way in silence: to few rows, few neighbours or a bandwidth.
@@ -146,10 +153,10 @@ class TSNE(Embedding):
             usual=(_PERPLEXITY, _NEIGHBORS_PER_PERPLEXITY),
         )
 
-    def _accuracy(self, method: str) -> Any:
+    def _accuracy(self, method: str, dimension: int) -> Any:
         if method == "barnes_hut" and keywords.is_auto(self.accuracy):
             return real_number(self.angle, "angle")
-        return self.accuracy
+        return super()._accuracy(method, dimension)
 
     def _least_gradient(self) -> float:
         return real_number(self.min_grad_norm, "min_grad_norm")
@@ -160,6 +167,10 @@ class TSNE(Embedding):
         if final is None:
             values = keywords.in_turn(self.repulsion, 1.0)
             return Plan([Stage(StudentSne(value), _PLAIN_ITERATIONS, "lbfgs") for value in values])
+        if problem.method == "sampled":
+            ramp = np.geomspace(1 / exaggeration, 1, 3)[:-1].tolist()
+            sampled = replace(self._sampled_recipe, ramp=tuple(ramp))
+            return sampled.plan(lambda share: StudentSne(share * final), problem)
         recipe = _FLAT if problem.dimension < 3 else _SOLID
         need = float(np.interp(math.log(problem.size), np.log(_SIZES), (0, 1)))
         steps = math.ceil(math.log(exaggeration, _RATIO))

@@ -15,12 +15,18 @@ from nembed._layout.stages import Stage
 from nembed._objectives.objective import Objective
 from nembed._objectives.pair_sums import PairSums
 from nembed._optimize.minimize import Descent, Step
+from nembed._optimize.momentum import MomentumDescent
 from nembed._optimize.optimizers import OPTIMIZERS
 from nembed._optimize.problem import Function
 from nembed._optimize.steps import FixedStep, LineSearch
 from nembed._utils import progress
 from nembed._utils.types import Floats
 from nembed.nbody._method import Method
+
+# Each stage has a range of so many draws of the sampled sums.
+_DRAWS = 1 << 20
+# In widths of the kernel. A longer move throws a point that met a near partner out of its cluster.
+_LONGEST_MOMENTUM_MOVE = 1.5
 
 
 class StateStore(Protocol):
@@ -57,8 +63,12 @@ class Layout:
             name = f"layout, stage {index + 1} of {len(stages)}"
             with progress.part(name, work[index] / work[-1], work[index + 1] / work[-1]):
                 if kept is None:
-                    self._prepare(index, stage, smooth=stage is not stages[-1])
-                descent = self._descent(stage)
+                    self._prepare(
+                        index,
+                        stage,
+                        smooth=stage is not stages[-1] and stage.optimizer != "momentum",
+                    )
+                descent = self._descent(index, stage)
                 if kept is not None:
                     descent.restore(kept)
                     self._current.points, kept = descent.points, None
@@ -99,20 +109,38 @@ class Layout:
             )
         if stage.jitters:
             self._current.jitter(np.random.default_rng([self._seed, 0, index]))
+        if (
+            self._settings.is_sampled
+            and index > 0
+            and len(self._current.levels) - 1 <= self._depth_of(stage)
+        ):
+            self._current = self._current.reordered()  # near partners are found by the order
         while len(self._current.levels) - 1 > self._depth_of(stage):
             rng = np.random.default_rng([self._seed, len(self._current.levels)])
             self._current = self._current.refined(rng, smooth)
 
-    def _descent(self, stage: Stage) -> Descent:
-        settings, current = self._settings, self._current
+    def _descent(self, index: int, stage: Stage) -> Descent | MomentumDescent:
+        settings, current, objective = self._settings, self._current, stage.objective
+        first_draw = self._seed % _DRAWS + index * _DRAWS
 
-        def function_at(accuracy: float) -> Function:
-            method = settings.method_at(accuracy, stage.objective.kernel)
-            return partial(
-                PairSums(current.graph, current.data, method).evaluate, stage.objective.energy
+        def function_at(accuracy: float, draw: int = 0) -> Function:
+            method = settings.method_at(accuracy, objective.kernel, first_draw + draw)
+            return partial(PairSums(current.graph, current.data, method).evaluate, objective.energy)
+
+        # The other optimisers compare values, so they keep one sample for a whole stage.
+        name = settings.optimizer or ("momentum" if settings.is_sampled else stage.optimizer)
+        if name == "momentum":
+            first, last = (rate * (settings.step or 1) for rate in stage.rates)
+            longest = _LONGEST_MOMENTUM_MOVE * settings.length
+            return MomentumDescent(
+                current.backend,
+                function_at,
+                current.points,
+                (first, last),
+                longest,
+                settings.accuracy,
             )
-
-        direction = OPTIMIZERS[settings.optimizer or stage.optimizer](current.graph)
+        direction = OPTIMIZERS[name](current.graph)
         backend, step = current.backend, settings.step
         rule = LineSearch(backend) if step is None else FixedStep(backend, step)
         least_gradient = settings.least_gradient * self._unit(stage.objective)
@@ -129,7 +157,7 @@ class Layout:
 
     def _descend(
         self,
-        descent: Descent,
+        descent: Descent | MomentumDescent,
         objective: Objective,
         max_iter: int,
         state: Callable[[], dict[str, Any]],
@@ -158,7 +186,7 @@ class Layout:
         stops = self._history.add(record, self._current.snapshot(self._is_watched))
         return self._is_watched and bool(self._settings.backend.count(int(stops)))
 
-    def _state(self, stage: int, spare: int, descent: Descent) -> dict[str, Any]:
+    def _state(self, stage: int, spare: int, descent: Descent | MomentumDescent) -> dict[str, Any]:
         return {
             "stage": stage,
             "spare": spare,

@@ -43,7 +43,12 @@ class LevelEmbedding:
         self._settings = settings
         masses = level.masses[order]
         are_single_rows = masses.max() == 1
-        least = np.float32(_LEAST_STIFFNESS * settings.total_weight / settings.rows) * masses
+        least = (
+            np.float32(
+                _LEAST_STIFFNESS * settings.total_weight / settings.rows / settings.length**2
+            )
+            * masses
+        )
         pairs = settings.repulsive_weights
         self.data = LevelData(
             settings.rows,
@@ -60,7 +65,8 @@ class LevelEmbedding:
         """From all the last level's points, on the host and in that level's own order."""
         backend = _backend_of(levels, settings)
         order = np.arange(len(points), dtype=np.int32)
-        if len(points) >= _LEAST_POINTS_TO_ORDER and settings.repulsive_weights is None:
+        needs_order = settings.is_sampled or len(points) >= _LEAST_POINTS_TO_ORDER
+        if needs_order and settings.repulsive_weights is None:
             order = backend.spatial_order(points)
         return cls(levels, settings, order, backend.shard(np.take(points, order, axis=0)))
 
@@ -68,7 +74,9 @@ class LevelEmbedding:
         """On the next finer level. Without `rng`, each group's members stay at its place."""
         points = _expanded(self.levels[-1:], self.graph.order, self.backend.gather(self.points))
         if rng is not None:
-            points += _SCATTER * rng.standard_normal(points.shape, np.float32)
+            points += (
+                _SCATTER * self._settings.length * rng.standard_normal(points.shape, np.float32)
+            )
         finer = LevelEmbedding.of(self.levels[:-1], self._settings, points)
         backend = finer.backend
         for shape, share in _SMOOTHING if smooth else ():
@@ -79,9 +87,16 @@ class LevelEmbedding:
             )
         return finer
 
+    def reordered(self) -> "LevelEmbedding":
+        """In the spatial order of where the points are now."""
+        points = _expanded([], self.graph.order, self.backend.gather(self.points))
+        return LevelEmbedding.of(self.levels, self._settings, points)
+
     def jitter(self, rng: np.random.Generator) -> None:
         noise = rng.random((self.graph.size, self.points.shape[1]), np.float32) - np.float32(0.5)
-        self.points = self.backend.combine([1, _SCATTER], [self.points, self.backend.shard(noise)])
+        self.points = self.backend.combine(
+            [1, _SCATTER * self._settings.length], [self.points, self.backend.shard(noise)]
+        )
 
     def snapshot(self, may_be_read: bool = True) -> Callable[[], Floats]:
         """A function that returns the present map, with a row for each row of the data.

@@ -49,10 +49,10 @@ def finest_level(backend: Backend, matrix: sparse.csr_array, originals: Ids | No
     return Level(backend.merged(matrix, groups, len(masses)), masses.astype(np.float32), groups)
 
 
-def coarsened(backend: Backend, finest: Level) -> list[Level]:
+def coarsened(backend: Backend, finest: Level, most_points: int | None = None) -> list[Level]:
     """The finest level, then coarser ones down to a few thousand points."""
     levels = [finest]
-    while levels[-1].size > MOST_COARSE_POINTS:
+    while levels[-1].size > (most_points or MOST_COARSE_POINTS):
         coarser = _merge_partners(backend, levels[-1])
         if coarser.size * _LEAST_SHRINKING > levels[-1].size:
             break

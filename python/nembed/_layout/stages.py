@@ -21,6 +21,8 @@ class Stage:
     # Adds noise first, for when an earlier stage may have drawn a cluster onto one spot, where its
     # points exert no force on one another.
     jitters: bool = False
+    # The first and last learning rate, if the optimiser is "momentum".
+    rates: tuple[float, float] = (1.0, 0.0)
 
 
 def within_budget(stages: Sequence[Stage], max_iter: int | None) -> list[Stage]:

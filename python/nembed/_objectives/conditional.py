@@ -1,6 +1,6 @@
 """Stochastic neighbour embedding (Hinton and Roweis, 2002)."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import numpy as np
@@ -13,6 +13,7 @@ from nembed._objectives.pair_sums import PairSums
 from nembed._objectives.terms import Term
 from nembed._utils.blocks import row_blocks
 from nembed._utils.types import Array, Doubles, is_on_gpu
+from nembed.nbody._methods import METHODS
 
 # Below this, a point's sum over the others drowns in the error of its own term, and is made anew.
 _ISOLATED = 0.2
@@ -49,6 +50,8 @@ class Sne:
 
     def repellers(self, fixed: FixedMap) -> list[Repeller]:
         """The new point's own log Z, and to first order its share in the others'."""
+        # Each Zₙ is ruled by a few near points, which no summary of the map has.
+        fixed = replace(fixed, methods=METHODS)
         own = fixed.repeller(self.kernel, self.repulsion / 2)
         partitions = np.maximum(fixed.at_points(own) - 1, _ISOLATED)
         return [

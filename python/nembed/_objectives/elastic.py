@@ -1,12 +1,13 @@
 """The elastic embedding (Carreira-Perpiñán, 2010) and its variant with a logarithmic attraction."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import ClassVar
 
 from nembed._backends.interface import LOGARITHMIC, QUADRATIC, AttractionShape
-from nembed._objectives.fixed_map import FixedMap, Repeller
+from nembed._objectives.fixed_map import FixedMap, Repeller, relative_charges
 from nembed._objectives.objective import OBJECTIVES
 from nembed._objectives.pair_sums import PairSums
+from nembed._objectives.point_data import PointData
 from nembed._objectives.terms import Term
 from nembed._utils.types import Array
 
@@ -37,17 +38,43 @@ class LogElastic:
 
     repulsion: float
     halo: float | None
+    # A higher charge gives a point more room. None is 1 for each.
+    charges: PointData | None = field(default=None, kw_only=True)
 
     def energy(self, sums: PairSums, points: Array) -> Term:
         """E = Σ w log(1 + d²) + λ Σ [exp(−d²) + exp(−d²/s²) / sᴰ], with s the halo's width."""
-        repulsive = sums.repulsion(points)
+        repulsive = sums.repulsion(points, 1, self.charges)
         if self.halo:
-            repulsive += self.halo ** -points.shape[1] * sums.repulsion(points, self.halo)
+            repulsive += self.halo ** -points.shape[1] * sums.repulsion(
+                points, self.halo, self.charges
+            )
         return sums.attraction(points, self.shape) + self.repulsion * repulsive
 
     def repellers(self, fixed: FixedMap) -> list[Repeller]:
+        charges = relative_charges(self.charges)
         widths = [1, self.halo] if self.halo else [1]
         return [
-            fixed.repeller(self.kernel, self.repulsion * width**-fixed.dimension, width)
+            fixed.repeller(self.kernel, self.repulsion * width**-fixed.dimension, width, charges)
             for width in widths
         ]
+
+
+@OBJECTIVES.add("cauchy_elastic")
+@dataclass(frozen=True)
+class CauchyElastic:
+    """The default above three dimensions, where a Gaussian would fill space evenly."""
+
+    kernel: ClassVar[str] = "cauchy"
+    shape: ClassVar[AttractionShape] = LOGARITHMIC
+    times_total_weight: ClassVar[bool] = False
+
+    repulsion: float
+    charges: PointData | None = None
+
+    def energy(self, sums: PairSums, points: Array) -> Term:
+        """E = Σ w log(1 + d²) + λ Σ 1 / (1 + d²)."""
+        repulsive = sums.repulsion(points, 1, self.charges)
+        return sums.attraction(points, self.shape) + self.repulsion * repulsive
+
+    def repellers(self, fixed: FixedMap) -> list[Repeller]:
+        return [fixed.repeller(self.kernel, self.repulsion, 1, relative_charges(self.charges))]

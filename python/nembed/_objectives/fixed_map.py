@@ -1,17 +1,24 @@
 """The static fields of a finished map, in which new points settle."""
 
-from dataclasses import dataclass
+import math
+from collections.abc import Collection
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+import numpy as np
+
 from nembed._backends.cpu import CPU
-from nembed._backends.interface import Backend, Field
+from nembed._backends.interface import Backend, Field, Kernel, UmapKernel
+from nembed._objectives.point_data import PointData
 from nembed._utils.types import Doubles, on_host
 from nembed.nbody._accuracy import method_at
+from nembed.nbody._centroids import Summary, summary_of
 from nembed.nbody._lattice import Lattice
-from nembed.nbody._methods import best_method
+from nembed.nbody._methods import FIT_METHODS, best_method
+from nembed.nbody._sampled import PARTNERS_FOR_VALUE, Sampled
 
 # Small enough that the minima of the interpolated energy are those of the exact one.
-_ERRORS = {"gaussian": 1e-4, "cauchy": 1e-3}
+_ERRORS = {"gaussian": 1e-4, "cauchy": 1e-3, "umap": 0}
 # New points may settle this far outside the map. A wider lattice is made coarser.
 _LATTICE_MARGIN = 10
 _MOST_NODES = 1 << 21
@@ -32,18 +39,21 @@ class FixedMap:
     backend: Backend
     points: Doubles
     total_weight: float
+    methods: Collection[str] = FIT_METHODS
 
     @property
     def dimension(self) -> int:
         return int(self.points.shape[1])
 
     def repeller(
-        self, kernel: str, coefficient: float, width: float = 1, weights: Doubles | None = None
+        self, kernel: Kernel, coefficient: float, width: float = 1, weights: Doubles | None = None
     ) -> Repeller:
         """The term  coefficient Σ weights K(d² / width²)."""
         backend, scaled = self.backend, self.points / width
-        name = best_method("new_points", kernel, self.dimension, len(scaled))
-        method = method_at(name, _ERRORS[kernel], self.dimension, kernel)
+        name = self._method_for(kernel)
+        if name == "sampled":
+            return self._summarized(kernel, coefficient, width, summary_of(scaled, weights))
+        method = method_at(name, _ERRORS[str(kernel)], self.dimension, kernel)
         sources = backend.to_device(scaled)
         charges = None if weights is None else backend.to_device(weights)
         if not isinstance(method, Lattice):
@@ -58,8 +68,45 @@ class FixedMap:
         shifted = method.covering(backend, sources, charges, low, high)
         return Repeller(shifted.inner, coefficient, width, 0, (width * shifted.origin).tolist())
 
+    def _summarized(
+        self, kernel: Kernel, coefficient: float, width: float, summary: Summary
+    ) -> Repeller:
+        """A sample would make a place depend on its batch, so centroids stand in for the map.
+
+        The kernel is widened by their cells' extent, or new points would flee from each centroid.
+        """
+        centroids, weights, variance = summary
+        widening = 1.0
+        if isinstance(kernel, UmapKernel):
+            kernel = replace(kernel, core=math.sqrt(kernel.core**2 + variance))
+        elif kernel == "cauchy":
+            widening = math.sqrt(1 + variance)
+            weights = weights / widening**2
+        else:
+            widening = math.sqrt(1 + 2 * variance / self.dimension)
+            weights = weights * widening**-self.dimension
+        sources, charges = map(self.backend.to_device, (centroids / widening, weights))
+        field = self.backend.exact_field(sources, charges, kernel)
+        return Repeller(field, coefficient, width * widening, 0, [0] * self.dimension)
+
+    def total(self, kernel: Kernel, repeller: Repeller) -> float:
+        """Σ K over all pairs of the map's points, each with itself included. `repeller` is K's."""
+        if self._method_for(kernel) != "sampled":
+            return float(self.at_points(repeller).sum())
+        points = np.ascontiguousarray(self.points, np.float32)
+        points = points[CPU.spatial_order(points)]
+        return CPU.sum(Sampled(kernel, PARTNERS_FOR_VALUE).field(CPU, points).evaluate()[0])
+
+    def _method_for(self, kernel: Kernel) -> str:
+        return best_method("new_points", kernel, self.dimension, len(self.points), self.methods)
+
     def at_points(self, repeller: Repeller) -> Doubles:
         """The repeller's S at the map's own points."""
         targets = self.backend.to_device((self.points - repeller.origin) / repeller.width)
         sums: Doubles = on_host(repeller.field.evaluate(targets)[0])
         return sums
+
+
+def relative_charges(charges: PointData | None) -> Doubles | None:
+    """The weights w⁻ between the map's points and a new one, which has the median charge."""
+    return None if charges is None else charges.values * np.float64(np.median(charges.values))

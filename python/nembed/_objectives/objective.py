@@ -2,7 +2,7 @@
 
 from typing import ClassVar, Protocol
 
-from nembed._backends.interface import AttractionShape
+from nembed._backends.interface import AttractionShape, Kernel
 from nembed._objectives.fixed_map import FixedMap, Repeller
 from nembed._objectives.pair_sums import PairSums
 from nembed._objectives.terms import Term
@@ -19,8 +19,8 @@ class Objective(Protocol):
     times_total_weight: ClassVar[bool]
 
     @property
-    def kernel(self) -> str:
-        """The repulsion's K, as the table of methods names it."""
+    def kernel(self) -> Kernel:
+        """The repulsion's K."""
 
     @property
     def shape(self) -> AttractionShape: ...

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from nembed._backends.graph import Graph
 from nembed._backends.interface import AttractionShape, dot
-from nembed._objectives.point_data import LevelData
+from nembed._objectives.point_data import LevelData, PointData
 from nembed._objectives.terms import Term, added_up
 from nembed._optimize.problem import Evaluation
 from nembed._utils.types import Array
@@ -23,18 +23,23 @@ class PairSums:
         energy, gradient, stiffness = self.graph.attraction.evaluate(points, shape)
         return Term(energy, ((1, gradient),), ((1, stiffness),))
 
-    def repulsion(self, points: Array, width: float = 1) -> Term:
-        """Σ w⁻ K(d² / width²) over all pairs, each point with itself included."""
-        backend, level = self.graph.backend, self.level
+    def repulsion(self, points: Array, width: float = 1, charges: PointData | None = None) -> Term:
+        """Σ w⁻ K(d² / width²) over all pairs, each point with itself included.
+
+        w⁻ is the product of the two points' `charges`, which must be above 0.
+        """
+        backend, pairs = self.graph.backend, self.level.repulsive_weights
         at = points if width == 1 else backend.combine([1 / width], [points])
-        if level.repulsive_weights is not None:
-            value, force = backend.pair_weighted_sums(at, level.repulsive_weights)
+        if both := self.level.charges(charges):
+            weights, inverses = both
+            value, force = self.method.field(backend, at, weights).evaluate()
+            force = backend.divide_rows(force, inverses)
+            return Term(dot(backend, value, weights), ((-4 / width, force),))
+        if pairs is None:
+            value, force = self.method.field(backend, at).evaluate()
         else:
-            value, force = self.method.field(backend, at, level.masses).evaluate()
-        if level.masses is None or level.inverse_masses is None:
-            return Term(backend.sum(value), ((-4 / width, force),))
-        force = backend.divide_rows(force, level.inverse_masses)
-        return Term(dot(backend, value, level.masses), ((-4 / width, force),))
+            value, force = backend.pair_weighted_sums(at, pairs)
+        return Term(backend.sum(value), ((-4 / width, force),))
 
     def evaluate(self, energy: Callable[["PairSums", Array], Term], points: Array) -> Evaluation:
         backend = self.graph.backend

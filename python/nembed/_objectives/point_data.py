@@ -34,6 +34,20 @@ class LevelData:
     # Coarsens, reorders and shards an array that has a row for each row of the data.
     localize: Callable[[Floats], Array] = lambda values: values
     _localized: dict[PointData, Array] = field(default_factory=dict)
+    _charges: dict[PointData, tuple[Array, Array]] = field(default_factory=dict)
+
+    def charges(self, data: PointData | None) -> tuple[Array, Array] | None:
+        """Each point's sum of `data` over its rows, and the inverse of that; None for all ones."""
+        if data is None:
+            return (
+                None
+                if self.masses is None or self.inverse_masses is None
+                else (self.masses, self.inverse_masses)
+            )
+        if data not in self._charges:
+            sums = self.values_of(data) * (1 if self.masses is None else self.masses)
+            self._charges[data] = sums, 1 / sums
+        return self._charges[data]
 
     def values_of(self, data: PointData) -> Array:
         if data not in self._localized:

@@ -35,7 +35,7 @@ class SymmetricSne:
         """One more point changes the logarithm only to first order."""
         repeller = fixed.repeller(self.kernel, 1)
         rows = len(fixed.points)
-        partition = max(float(fixed.at_points(repeller).sum()) - rows, rows / 100)
+        partition = max(fixed.total(self.kernel, repeller) - rows, rows / 100)
         return [repeller._replace(coefficient=self.repulsion * fixed.total_weight / partition)]
 
 

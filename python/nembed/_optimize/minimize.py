@@ -75,11 +75,10 @@ class Descent:
             yield Step(at, level, length, norm)
 
     def state(self) -> list[dict[str, Any]]:
-        return [{name: getattr(part, name) for name in part.remembered} for part in self._parts()]
+        return state_of(self._parts())
 
     def restore(self, state: list[dict[str, Any]]) -> None:
-        for part, values in zip(self._parts(), state, strict=True):
-            vars(part).update({name: values[name] for name in part.remembered})
+        restore(self._parts(), state)
 
     def _parts(self) -> list[Any]:
         return [self, self._direction, self._step_rule, self._accuracy]
@@ -102,3 +101,13 @@ class Descent:
         """At a new accuracy. The short steps of a rough gradient would pass for convergence."""
         self._changes = []
         self._step_rule.forget()
+
+
+def state_of(parts: list[Any]) -> list[dict[str, Any]]:
+    """The attributes that each part lists as `remembered`."""
+    return [{name: getattr(part, name) for name in part.remembered} for part in parts]
+
+
+def restore(parts: list[Any], state: list[dict[str, Any]]) -> None:
+    for part, values in zip(parts, state, strict=True):
+        vars(part).update({name: values[name] for name in part.remembered})

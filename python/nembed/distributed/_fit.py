@@ -20,12 +20,13 @@ from nembed._estimators.log_elastic import LogElasticEmbedding
 from nembed._estimators.model import Model
 from nembed._estimators.sne import SymmetricSNE
 from nembed._estimators.tsne import TSNE
+from nembed._estimators.umap import UMAP
 from nembed._utils.types import Array
 from nembed._utils.validation import as_matrix, as_numbers, generator_for, require_rows
 from nembed.distributed._spread import SpreadAffinities, SpreadArray, close_unused
 
 _Model = TypeVar("_Model", bound=Model)
-_ESTIMATORS = (LogElasticEmbedding, ElasticEmbedding, TSNE, SymmetricSNE)
+_ESTIMATORS = (LogElasticEmbedding, ElasticEmbedding, TSNE, SymmetricSNE, UMAP)
 
 
 def fit(estimator: _Model, local_rows: Any, comm: Any = None) -> _Model:
@@ -33,7 +34,7 @@ def fit(estimator: _Model, local_rows: Any, comm: Any = None) -> _Model:
 
     Parameters
     ----------
-    estimator : LogElasticEmbedding, ElasticEmbedding, TSNE or SymmetricSNE
+    estimator : LogElasticEmbedding, ElasticEmbedding, TSNE, SymmetricSNE or UMAP
         Under the Euclidean, cosine or correlation metric. By default the ranks of a machine share
         its cores.
     local_rows : dense array of shape (n_local_points, n_features)
@@ -87,14 +88,18 @@ def _require_shareable(comm: MpiCommunicator, estimator: Any, local_rows: Any) -
     if not isinstance(estimator, _ESTIMATORS):
         names = ", ".join(kind.__name__ for kind in _ESTIMATORS)
         raise ValueError(f"A fit under MPI takes {names}, not {type(estimator).__name__}.")
-    training = Training.of(local_rows, estimator.metric, estimator.metric_params)
+    training = Training.of(local_rows, estimator.metric, estimator._metric_options())
     if sparse.issparse(local_rows) or not searches_for(training)[0].is_distributed:
         raise ValueError(
             "A fit under MPI takes dense rows under the Euclidean, cosine or correlation metric."
         )
     if estimator.device == "cuda" or getattr(estimator, "repulsive_weights", None) is not None:
         raise ValueError("A fit under MPI takes neither device='cuda' nor repulsive_weights.")
+    if isinstance(estimator, UMAP) and estimator._given_neighbors() is not None:
+        raise ValueError("A fit under MPI takes no precomputed_knn.")
     own = {"estimator": type(estimator).__name__, **estimator._fingerprint()}
+    if not isinstance(estimator.random_state, int | np.integer):
+        own["keyword random_state"] = None  # the first rank's generator serves all
     own["checkpoint"] = getattr(estimator, "checkpoint", None) is None
     # What every rank works out for itself must round alike.
     own["instruction set; set NEMBED_ISA to one that all have"] = INSTRUCTION_SET

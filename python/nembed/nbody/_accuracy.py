@@ -1,11 +1,13 @@
 """What a fit's `accuracy` means to each method."""
 
+from nembed._backends.interface import Kernel
 from nembed._utils.validation import real_number
 from nembed.nbody._fgt import MOST_TERMS, Fgt
 from nembed.nbody._grid import Grid
 from nembed.nbody._lattice import Lattice
 from nembed.nbody._method import Method, gaussian_reach
 from nembed.nbody._pairwise import BarnesHut, Exact
+from nembed.nbody._sampled import MOST_PARTNERS, Sampled
 from nembed.nbody._splines import order_for
 
 # For a map too wide for a lattice. The tree slows down quickly below this.
@@ -19,6 +21,10 @@ def checked_accuracy(name: str, accuracy: float) -> float:
         return round(real_number(accuracy, "accuracy (terms for fgt)", 1, most=MOST_TERMS))
     if name == "grid":
         return real_number(accuracy, "accuracy (the tolerance for grid)", above=True, most=1)
+    if name == "sampled":
+        return 2 * round(
+            real_number(accuracy, "accuracy (partners for sampled)", 2, most=MOST_PARTNERS) / 2
+        )
     return 0.0
 
 
@@ -31,9 +37,13 @@ def accuracy_for(name: str, error: float) -> float:
     return error if name == "grid" else 0.0
 
 
-def method_at(name: str, accuracy: float, dimension: int, kernel: str = "gaussian") -> Method:
+def method_at(
+    name: str, accuracy: float, dimension: int, kernel: Kernel = "gaussian", draw: int = 0
+) -> Method:
+    if name == "sampled":
+        return Sampled(kernel, int(accuracy), draw)
     if name == "barnes_hut":
-        return BarnesHut.with_theta(accuracy, kernel)
+        return BarnesHut.with_theta(accuracy, str(kernel))
     if name == "fgt":
         return Fgt.with_terms(int(accuracy))
     if name != "grid":
@@ -42,4 +52,4 @@ def method_at(name: str, accuracy: float, dimension: int, kernel: str = "gaussia
     if kernel == "gaussian":
         return Grid.within(error, gaussian_reach(error / 8), dimension, order_for(error))
     theta = max(accuracy_for("barnes_hut", error), _LEAST_FALLBACK_THETA)
-    return Lattice.within(error, dimension, BarnesHut.with_theta(theta, kernel))
+    return Lattice.within(error, dimension, BarnesHut.with_theta(theta, str(kernel)))

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from nembed._backends.interface import Backend, Field
+from nembed._backends.interface import Backend, Field, Kernel
 from nembed._utils.types import Array
 from nembed.nbody._method import gaussian_reach
 
@@ -13,7 +13,7 @@ _ERROR_AT_THETA_ONE = 0.065
 
 @dataclass(frozen=True)
 class Exact:
-    kernel: str = "gaussian"
+    kernel: Kernel = "gaussian"
 
     def field(self, backend: Backend, points: Array, weights: Array | None = None) -> Field:
         return backend.exact_field(points, weights, self.kernel)

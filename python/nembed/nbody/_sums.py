@@ -9,6 +9,7 @@ from nembed._backends.threads import using_threads
 from nembed._utils.types import Array, Doubles
 from nembed._utils.validation import (
     as_numbers,
+    one_of,
     real_number,
     require_finite,
     require_matrix_shape,
@@ -18,7 +19,7 @@ from nembed.nbody._cauchy import cauchy_sums
 from nembed.nbody._fgt import BOX_RATIO, MIN_POINTS, MOST_TERMS, Fgt
 from nembed.nbody._frame import about_median, near_origin
 from nembed.nbody._method import Method
-from nembed.nbody._methods import usable_methods
+from nembed.nbody._methods import KERNELS, usable_methods
 from nembed.nbody._pairwise import BarnesHut, Exact
 from nembed.nbody._tolerance import checked_sums, evaluate, self_sums
 
@@ -81,6 +82,7 @@ def sums(
         raise ValueError(f"targets have {at.shape[1]} dimensions, but sources {sources.shape[1]}.")
     weights, unit = _unit_weights(weights, len(sources))
     tol = real_number(tol, "tol", above=True)
+    one_of(kernel, "kernel", KERNELS)
     names = usable_methods(_implied_method(method, theta, order), kernel, at.shape[1])
     fixed = _fixed_method(names, kernel, tol, theta, order, box_ratio, min_points, reach)
     if len(sources) == 0 or len(at) == 0 or unit == 0:

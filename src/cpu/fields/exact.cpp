@@ -73,9 +73,9 @@ class ExactField final : public Field<Real> {
       for (Index v = 0; v < vectors; ++v) terms[v] += difference(axis, v) * difference(axis, v);
     }
     for (Index v = 0; v < vectors; ++v) {
-      const V near = kernel_(terms[v]), term = load(weights + v * lanes<Real>) * near;
+      const auto [term, strength] = kernel_(terms[v], load(weights + v * lanes<Real>));
       total += term;
-      terms[v] = term * kernel_.force_factor(near);
+      terms[v] = strength;
     }
     value += lane_sum(total);
     for (Index axis = 0; axis < dimension_; ++axis) {
@@ -93,14 +93,14 @@ class ExactField final : public Field<Real> {
 }  // namespace
 
 template <class Real>
-std::unique_ptr<Field<Real>> make_exact_field(Sources<Real> sources, Kernel kernel) {
-  return with_kernel(kernel, [&]<class K>(K chosen) -> std::unique_ptr<Field<Real>> {
+std::unique_ptr<Field<Real>> make_exact_field(Sources<Real> sources, AnyKernel kernel) {
+  return with_any_kernel<Real>(kernel, [&]<class K>(K chosen) -> std::unique_ptr<Field<Real>> {
     return std::make_unique<ExactField<Real, K>>(sources, chosen);
   });
 }
 
-template std::unique_ptr<Field<float>> make_exact_field(Sources<float>, Kernel);
-template std::unique_ptr<Field<double>> make_exact_field(Sources<double>, Kernel);
+template std::unique_ptr<Field<float>> make_exact_field(Sources<float>, AnyKernel);
+template std::unique_ptr<Field<double>> make_exact_field(Sources<double>, AnyKernel);
 
 void pair_weighted_sums(Matrix<const float> points, Matrix<const float> weights, Sums<float> out) {
   ExactField<float, Gaussian>({points}, {})

@@ -1,10 +1,13 @@
 // Rows of like length form a slice, one row to a lane, with the slice's edges interleaved. No sum
 // then crosses lanes, and padding stays small.
+#include "../../shared/attraction.hpp"
+
+#include <cmath>
 #include <numeric>
 
 #include "nembed/graph.hpp"
 #include "runtime/dimension.hpp"
-#include "simd/math.hpp"
+#include "simd/power.hpp"
 
 namespace nembed {
 namespace {
@@ -16,6 +19,8 @@ constexpr int W = lanes<float>;
 constexpr Index window = 512;
 
 constexpr Index edges_ahead = 512, run = 32;
+// So many vectors stay in the first-level cache.
+constexpr Index most_differences = 512;
 
 struct Slice {
   const Id* rows;
@@ -25,107 +30,150 @@ struct Slice {
   Id first;  // the point of row 0
 };
 
-// Ordinary loads beat the gather instructions, the more so as one load fetches two coordinates.
-template <int D>
-NEMBED_INLINE void fetch(const float* points, const Id* ids, V (&at)[D]) {
-  const auto point = [&](int lane) { return points + std::size_t(std::uint32_t(ids[lane])) * D; };
-  if constexpr (D >= 2) {
-    const auto pairs = [&](int first) {
-      return std::bit_cast<V>(
-          generate<Vec<double>>([&](int i) { return load_as<double>(point(first + i)); }));
-    };
-    const V low = pairs(0), high = pairs(W / 2);
-    at[0] = pick_lanes<W, 0, 2>(low, high);
-    at[1] = pick_lanes<W, 1, 2>(low, high);
-  }
-  if constexpr (D % 2 == 1) at[D - 1] = generate<V>([&](int i) { return point(i)[D - 1]; });
+// Ordinary loads beat the gather instructions, the more so as one load fetches several coordinates.
+NEMBED_INLINE void fetch_two(const float* const (&rows)[W], V* at) {
+  const auto pairs = [&](int first) {
+    return std::bit_cast<V>(
+        generate<Vec<double>>([&](int i) { return load_as<double>(rows[first + i]); }));
+  };
+  const V low = pairs(0), high = pairs(W / 2);
+  at[0] = pick_lanes<W, 0, 2>(low, high);
+  at[1] = pick_lanes<W, 1, 2>(low, high);
 }
 
-template <AttractionShape shape>
-struct Edges {
-  V energy{}, stiffness{};
+// Four coordinates each of the rows first, first + 4, ...
+template <int Count = W>
+NEMBED_INLINE auto quads(const float* const* rows, Index axis) {
+  if constexpr (Count == 4) {
+    return load_as<Vec<float, 4>>(*rows + axis);
+  } else {
+    return pick_lanes<Count, 0, 1>(quads<Count / 2>(rows, axis),
+                                   quads<Count / 2>(rows + Count / 2, axis));
+  }
+}
 
-  // Returns w f'(d^2).
-  NEMBED_INLINE V add(V weight, V squared) {
-    if constexpr (shape == AttractionShape::quadratic) {
-      energy += weight * squared;
-    } else {
-      const auto [logarithm, inverse] = log_and_inverse(1 + squared);
-      energy += weight * logarithm;
-      weight *= inverse;
-    }
-    stiffness += weight;
-    return weight;
+// In each group of four lanes, those numbered A to D of that group in x followed by that in y.
+template <int A, int B, int C, int D>
+NEMBED_INLINE V within_quads(V x, V y) {
+  return [&]<int... I>(std::integer_sequence<int, I...>) {
+    constexpr int from[] = {A, B, C, D};
+    return __builtin_shufflevector(x, y, (I / 4 * 4 + from[I % 4] % 4 + from[I % 4] / 4 * W)...);
+  }(std::make_integer_sequence<int, W>{});
+}
+
+NEMBED_INLINE void fetch_four(const float* const (&rows)[W], Index axis, V* at) {
+  const V a = quads(rows, axis), b = quads(rows + 1, axis), c = quads(rows + 2, axis),
+          d = quads(rows + 3, axis);
+  const V ab = within_quads<0, 4, 1, 5>(a, b), cd = within_quads<0, 4, 1, 5>(c, d);
+  const V ab_high = within_quads<2, 6, 3, 7>(a, b), cd_high = within_quads<2, 6, 3, 7>(c, d);
+  at[axis] = within_quads<0, 1, 4, 5>(ab, cd);
+  at[axis + 1] = within_quads<2, 3, 6, 7>(ab, cd);
+  at[axis + 2] = within_quads<0, 1, 4, 5>(ab_high, cd_high);
+  at[axis + 3] = within_quads<2, 3, 6, 7>(ab_high, cd_high);
+}
+
+// Writes a vector for each axis, with a point in each lane. D is 0 for any dimension above 3.
+template <int D>
+NEMBED_INLINE void fetch(const float* points, Index dimension, const Id* ids, V* at) {
+  const float* rows[W];
+  NEMBED_UNROLL
+  for (int i = 0; i < W; ++i) rows[i] = points + std::size_t(std::uint32_t(ids[i])) * dimension;
+  if constexpr (D == 0 || D > 3) {
+    if (dimension % 4) fetch_four(rows, dimension - 4, at);
+    for (Index axis = 0; axis + 4 <= dimension; axis += 4) fetch_four(rows, axis, at);
+  } else {
+    if constexpr (D >= 2) fetch_two(rows, at);
+    if constexpr (D % 2 == 1) at[D - 1] = generate<V>([&](int i) { return rows[i][D - 1]; });
+  }
+}
+
+// Each shape gives f(d^2) and f'(d^2).
+struct Quadratic {
+  NEMBED_INLINE EdgeTerms<V> operator()(V squared, const V&) const {
+    return {squared, splat<V>(1)};
   }
 };
 
-template <AttractionShape shape, int D>
-Edges<shape> pull(Slice slice, const float* points, float* gradient) {
+struct Logarithmic {
+  NEMBED_INLINE EdgeTerms<V> operator()(V squared, const V&) const {
+    const auto [logarithm, inverse] = log_and_inverse(1 + squared);
+    return {logarithm, inverse};
+  }
+};
+
+struct LogOfPower {
+  float log2_a, b, softening;
+
+  // u = a d^(2b) has loops of its own, since the processor cannot overlap so long a chain.
+  NEMBED_INLINE void prepare(const V* squares, Index count, V* powers) const {
+    for (Index i = 0; i < count; ++i) powers[i] = log2_of_power(log2_a, b, squares[i] + softening);
+    for (Index i = 0; i < count; ++i) powers[i] = exp2_of(powers[i]);
+  }
+
+  NEMBED_INLINE EdgeTerms<V> operator()(V squared, const V& u) const {
+    return {std::numbers::ln2_v<float> * log2_of(1 + u), b * u / ((squared + softening) * (1 + u))};
+  }
+};
+
+// Returns the slice's energy. `scratch` serves if D is 0.
+template <class Shape, int D>
+double attract(Shape shape, Slice slice, Matrix<const float> points, V* scratch, float* gradient,
+               float* stiffnesses) {
+  const Index dimension = D ? D : points.cols;
+  V on_stack[D ? 2 * D : 1], stacked_differences[D ? run * D : 1];
+  V *own = D ? on_stack : scratch, *force = own + dimension;
+  V* differences = D ? stacked_differences : force + dimension;
   Id rows[W];
   for (int i = 0; i < W; ++i) rows[i] = std::max(slice.rows[i], 0);
-  V own[D], force[D] = {};
-  fetch<D>(points + Index(slice.first) * D, rows, own);
-  Edges<shape> edges;
+  fetch<D>(points[slice.first], dimension, rows, own);
+  for (Index axis = 0; axis < dimension; ++axis) force[axis] = V{};
+  V energy{}, stiffness{};
   // Fetching and arithmetic take turns in runs, so that the processor overlaps several of either.
-  for (Index first = 0; first < slice.edges; first += run * W) {
-    const Index count = std::min(run, (slice.edges - first) / W);
-    V differences[run][D], squares[run];
+  const Index most = D ? run : std::clamp<Index>(most_differences / dimension, 1, run);
+  for (Index first = 0; first < slice.edges; first += most * W) {
+    const Index count = std::min(most, (slice.edges - first) / W);
+    V terms[run], powers[run];
     for (Index i = 0, e = first; i < count; ++i, e += W) {
       __builtin_prefetch(slice.columns + e + edges_ahead);
       __builtin_prefetch(slice.weights + e + edges_ahead);
-      V other[D], squared{};
-      fetch<D>(points, slice.columns + e, other);
-      for (int axis = 0; axis < D; ++axis) {
-        const V difference = differences[i][axis] = own[axis] - other[axis];
-        squared += difference * difference;
+      V fetched[D ? D : 1], *difference = differences + i * dimension, squared{};
+      V* other = D ? fetched : difference;
+      fetch<D>(points.data, dimension, slice.columns + e, other);
+      for (Index axis = 0; axis < dimension; ++axis) {
+        const V along = difference[axis] = own[axis] - other[axis];
+        squared += along * along;
       }
-      squares[i] = squared;
+      terms[i] = squared;
     }
+    if constexpr (std::is_same_v<Shape, LogOfPower>) shape.prepare(terms, count, powers);
     for (Index i = 0; i < count; ++i) {
-      const V strength = edges.add(load(slice.weights + first + i * W), squares[i]);
-      for (int axis = 0; axis < D; ++axis) force[axis] += strength * differences[i][axis];
+      const V weight = load(slice.weights + first + i * W);
+      const auto [value, slope] = shape(terms[i], powers[i]);
+      energy += weight * value;
+      stiffness += terms[i] = weight * slope;
+      if constexpr (D > 0) {
+        for (int axis = 0; axis < D; ++axis) force[axis] += terms[i] * differences[i * D + axis];
+      }
+    }
+    for (Index axis = 0; D == 0 && axis < dimension; ++axis) {
+      V sum = force[axis];
+      for (Index i = 0; i < count; ++i) sum += terms[i] * differences[i * dimension + axis];
+      force[axis] = sum;
     }
   }
   for (int i = 0; i < W && slice.rows[i] >= 0; ++i) {
-    for (int axis = 0; axis < D; ++axis) gradient[Index(rows[i]) * D + axis] = 4 * force[axis][i];
+    stiffnesses[rows[i]] = 4 * stiffness[i];
+    for (Index axis = 0; axis < dimension; ++axis)
+      gradient[rows[i] * dimension + axis] = 4 * force[axis][i];
   }
-  return edges;
+  return lane_sum(__builtin_convertvector(energy, Vec<double, W>));
 }
 
-template <AttractionShape shape>
-Edges<shape> pull_in_any_dimension(Slice slice, Matrix<const float> points, float* gradient) {
-  const auto count =
-      int(std::count_if(slice.rows, slice.rows + W, [](Id row) { return row >= 0; }));
-  const Matrix<float> out{gradient, points.rows, points.cols};
-  for (int i = 0; i < count; ++i) std::fill_n(out[slice.rows[i]], points.cols, 0.f);
-  Edges<shape> edges;
-  for (Index e = 0; e < slice.edges; e += W) {
-    const auto difference = [&](int i, Index axis) {
-      return points[slice.first + slice.rows[i]][axis] - points[slice.columns[e + i]][axis];
-    };
-    float squared[W] = {};
-    for (int i = 0; i < count; ++i) {
-      for (Index a = 0; a < points.cols; ++a) squared[i] += difference(i, a) * difference(i, a);
-    }
-    const V strength = 4 * edges.add(load(slice.weights + e), load(squared));
-    for (int i = 0; i < count; ++i) {
-      for (Index a = 0; a < points.cols; ++a)
-        out[slice.rows[i]][a] += strength[i] * difference(i, a);
-    }
-  }
-  return edges;
-}
-
-template <AttractionShape shape>
-double evaluate_slice(Slice slice, Matrix<const float> points, float* gradient, float* stiffness) {
-  const auto edges = points.cols > max_fast_dimension
-                         ? pull_in_any_dimension<shape>(slice, points, gradient)
-                         : with_dimension(points.cols, [&]<int D>() {
-                             return pull<shape, D>(slice, points.data, gradient);
-                           });
-  for (int i = 0; i < W && slice.rows[i] >= 0; ++i)
-    stiffness[slice.rows[i]] = 4 * edges.stiffness[i];
-  return lane_sum(__builtin_convertvector(edges.energy, Vec<double, W>));
+template <class Body>
+void with_shape(AttractionShape shape, const Body& body) {
+  if (shape.is_quadratic) return body(Quadratic{});
+  if (shape.a == 1 && shape.b == 1 && shape.softening == 0) return body(Logarithmic{});
+  body(LogOfPower{float(std::log2(shape.a)), float(shape.b), float(shape.softening)});
 }
 
 }  // namespace
@@ -172,18 +220,19 @@ Attraction::Attraction(SparseRows graph, const Id* rows, std::span<const Id> ord
 
 double Attraction::evaluate(AttractionShape shape, Matrix<const float> points, float* gradient,
                             float* stiffness) const {
-  const auto kernel = shape == AttractionShape::quadratic
-                          ? evaluate_slice<AttractionShape::quadratic>
-                          : evaluate_slice<AttractionShape::logarithmic>;
   std::vector<double> parts(chunk_count(size_, window));
-  parallel_chunks(rows_.size(), window, [&](Index begin, Index end) {
-    double energy = 0;
-    for (Index s = begin / W; s < end / W; ++s) {
-      const Slice slice{&rows_[s * W], columns_.data() + starts_[s], weights_.data() + starts_[s],
-                        starts_[s + 1] - starts_[s], first_};
-      energy += kernel(slice, points, gradient, stiffness);
-    }
-    parts[begin / window] = energy;
+  with_shape(shape, [&]<class Shape>(Shape chosen) {
+    const auto kernel = with_any_dimension(points.cols, []<int D>() { return &attract<Shape, D>; });
+    parallel_chunks(rows_.size(), window, [&](Index begin, Index end) {
+      Buffer<V> scratch(points.cols > max_fast_dimension ? most_differences + 3 * points.cols : 0);
+      double energy = 0;
+      for (Index s = begin / W; s < end / W; ++s) {
+        const Slice slice{&rows_[s * W], columns_.data() + starts_[s], weights_.data() + starts_[s],
+                          starts_[s + 1] - starts_[s], first_};
+        energy += kernel(chosen, slice, points, scratch.data(), gradient, stiffness);
+      }
+      parts[begin / window] = energy;
+    });
   });
   return std::accumulate(parts.begin(), parts.end(), 0.0);
 }

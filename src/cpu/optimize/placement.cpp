@@ -3,6 +3,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "../../shared/attraction.hpp"
 #include "../../shared/descent.hpp"
 
 namespace nembed {
@@ -39,12 +40,12 @@ struct Energy {
   void evaluate(Probe& probe) const {
     parallel_chunks(probe.owners.size(), points_per_task, [&](Index begin, Index end) {
       for (Index i = begin; i < end; ++i)
-        probe.values[i] = pull(probe.owners[i], probe.place(i), probe.gradient(i));
+        probe.values[i] = attract(probe.owners[i], probe.place(i), probe.gradient(i));
     });
-    for (const Repeller& repeller : repellers) add_push(repeller, probe);
+    for (const Repeller& repeller : repellers) add_repulsion(repeller, probe);
   }
 
-  double pull(Index n, const double* at, double* gradient) const {
+  double attract(Index n, const double* at, double* gradient) const {
     double energy = 0;
     std::fill_n(gradient, map.cols, 0.0);
     for (Index j = 0; j < neighbors.cols; ++j) {
@@ -52,14 +53,16 @@ struct Energy {
       const float* anchor = map[neighbors[n][j]];
       double squared = 0, weight = weights[n][j];
       for (Index a = 0; a < map.cols; ++a) squared += (at[a] - anchor[a]) * (at[a] - anchor[a]);
-      energy += weight * (shape == AttractionShape::quadratic ? squared : std::log(1 + squared));
-      if (shape == AttractionShape::logarithmic) weight /= 1 + squared;
+      const auto [value, slope] =
+          edge_terms(shape.is_quadratic, shape.a, shape.b, shape.softening, squared);
+      energy += weight * value;
+      weight *= slope;
       for (Index a = 0; a < map.cols; ++a) gradient[a] += 2 * weight * (at[a] - anchor[a]);
     }
     return energy;
   }
 
-  void add_push(const Repeller& repeller, Probe& probe) const {
+  void add_repulsion(const Repeller& repeller, Probe& probe) const {
     const Index count = probe.owners.size(), size = map.cols;
     Buffer<double> targets(count * size), sums(count), forces(count * size);
     for (Index i = 0; i < count; ++i) {

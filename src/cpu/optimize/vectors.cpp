@@ -46,12 +46,17 @@ void reduce(Index size, Index count, double* out, const AddStrip& add_strip) {
 // Calls body(row, dimension), where a small dimension is a constant so that the loop vectorises.
 template <class Body>
 void for_each_row(Matrix<const float> rows, const Body& body) {
-  parallel_chunks(rows.rows, per_task, [&](Index begin, Index end) {
+  parallel_chunks(rows.rows, chunk_count(2 * per_task, rows.cols), [&](Index begin, Index end) {
     const auto run = [&](auto dimension) {
       for (Index n = begin; n < end; ++n) body(n, dimension);
     };
-    if (rows.cols > max_fast_dimension) return run(rows.cols);
-    with_dimension(rows.cols, [&]<int D>() { run(std::integral_constant<Index, D>{}); });
+    with_any_dimension(rows.cols, [&]<int D>() {
+      if constexpr (D == 0) {
+        run(rows.cols);
+      } else {
+        run(std::integral_constant<Index, D>{});
+      }
+    });
   });
 }
 

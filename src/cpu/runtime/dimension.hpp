@@ -19,6 +19,15 @@ auto with_dimension(Index dimension, const Body& body) {
   throw std::invalid_argument("this kernel takes 1, 2 or 3 dimensions");
 }
 
+// For the kernels that take any dimension: D is 0 for one that is left to run time. Five is what
+// topic models ask for.
+template <class Body>
+auto with_any_dimension(Index dimension, const Body& body) {
+  if (dimension <= max_fast_dimension) return with_dimension(dimension, body);
+  if (dimension == 5) return body.template operator()<5>();
+  return body.template operator()<0>();
+}
+
 constexpr Index power(Index base, int exponent) {
   return exponent <= 0 ? 1 : base * power(base, exponent - 1);
 }

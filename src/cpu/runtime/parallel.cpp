@@ -41,7 +41,8 @@ class Job {
 
   void work(void (*check)()) noexcept {
     try {
-      auto checked = Clock::now();
+      // Kept from job to job, so that a run of short ones is checked too.
+      thread_local auto checked = Clock::now();
       for (Index task = next_++; task < count_; task = next_++) {
         task_(task);
         if (check && Clock::now() - checked > interrupt_interval) {

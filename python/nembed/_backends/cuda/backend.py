@@ -12,7 +12,7 @@ from nembed._backends.cpu import CPU
 from nembed._backends.cuda import bases, graphs, placement, search, vectors
 from nembed._backends.cuda.kernels import cupy
 from nembed._backends.cuda.lattices import Lattice, LatticeField, gauss_transform
-from nembed._backends.cuda.pairwise import ExactField, TreeField
+from nembed._backends.cuda.pairwise import ExactField, TreeField, sampled_sums
 from nembed._backends.interface import (
     Attraction,
     AttractionShape,
@@ -20,6 +20,7 @@ from nembed._backends.interface import (
     DeviceError,
     Field,
     IvfIndex,
+    Kernel,
     Rows,
 )
 from nembed._utils.types import Array, Doubles, Floats, Ids, is_on_gpu
@@ -99,6 +100,9 @@ class CudaBackend(Backend):
     def entropic_weights(self, distances: Doubles, perplexity: float) -> Floats:
         return graphs.entropic_weights(self.to_device(distances), perplexity)
 
+    def fuzzy_weights(self, distances: Doubles, connectivity: float, total: float) -> Floats:
+        return graphs.fuzzy_weights(self.to_device(distances), connectivity, total)
+
     def symmetrized(self, neighbors: Ids, weights: Floats) -> sparse.csr_array:
         return graphs.symmetrized(self.to_device(neighbors), self.to_device(weights))
 
@@ -124,8 +128,13 @@ class CudaBackend(Backend):
     def attraction(self, matrix: sparse.csr_array, order: Ids) -> Attraction:
         return graphs.DeviceAttraction(matrix, order)
 
-    def exact_field(self, points: Array, weights: Array | None, kernel: str) -> Field:
+    def exact_field(self, points: Array, weights: Array | None, kernel: Kernel) -> Field:
         return ExactField(points, weights, kernel)
+
+    def sampled_sums(
+        self, points: Array, weights: Array | None, kernel: Kernel, shifts: Array, factors: Doubles
+    ) -> tuple[Array, Array]:
+        return sampled_sums(points, weights, kernel, shifts, factors)
 
     def barnes_hut_field(
         self, points: Array, weights: Array | None, theta: float, reach: float, kernel: str

@@ -21,6 +21,17 @@ def entropic_weights(distances: Any, perplexity: float) -> Floats:
     return weights
 
 
+def fuzzy_weights(distances: Any, connectivity: float, total: float) -> Floats:
+    out = cupy().empty(distances.shape, np.float32)
+    _kernels.run("fuzzy_weights", len(out), distances, *out.shape, float(connectivity), total, out)
+    weights: Floats = out.get()
+    return weights
+
+
+def shape_arguments(shape: AttractionShape) -> tuple[bool, float, float, float]:
+    return shape.is_quadratic, float(shape.a), float(shape.b), float(shape.softening)
+
+
 def symmetrized(neighbors: Any, weights: Any) -> sparse.csr_array:
     cp, size = cupy(), len(neighbors)
     # One key more than the edges have, so that a run always follows the last that counts.
@@ -48,6 +59,6 @@ class DeviceAttraction:
         size = len(points)
         out = [cupy().empty(shape, np.float32) for shape in (size, points.shape, size)]
         Kernels("attraction", DIM=points.shape[1]).run(
-            "attract", size, *self._graph, shape.is_quadratic, points, size, *out
+            "attract", size, *self._graph, *shape_arguments(shape), points, size, *out
         )
         return total(out[0]), out[1], out[2]

@@ -1,14 +1,17 @@
-"""The fields that evaluate the kernel itself: on all pairs, or on a tree."""
+"""The fields that evaluate the kernel itself: on all pairs, on a sample, or on a tree."""
 
 from abc import ABC, abstractmethod
+from dataclasses import astuple
 from typing import Any
 
 import numpy as np
 
 from nembed._backends.cuda.kernels import Kernels, cupy
 from nembed._backends.cuda.vectors import bounds
+from nembed._backends.interface import Kernel
+from nembed._utils.types import Array, Doubles
 
-_KINDS = {"gaussian": 0, "cauchy": 1}
+_KINDS = {"gaussian": 0, "cauchy": 1, "umap": 2}
 _LEAF_SIZE = 16  # as in tree.cu
 
 
@@ -26,14 +29,36 @@ class DeviceField(ABC):
 
 
 class ExactField(DeviceField):
-    def __init__(self, sources: Any, weights: Any, kernel: str) -> None:
+    def __init__(self, sources: Any, weights: Any, kernel: Kernel) -> None:
         """`weights` has one for each source or for each pair."""
         self.sources = sources
-        self._kernels = Kernels.for_points("exact", sources, KIND=_KINDS[kernel])
-        self._arguments = sources, weights, weights is not None and weights.ndim == 2, len(sources)
+        self._kernels = Kernels.for_points("exact", sources, KIND=_KINDS[str(kernel)])
+        self._arguments = (
+            sources,
+            weights,
+            weights is not None and weights.ndim == 2,
+            len(sources),
+            *_parameters(kernel),
+        )
 
     def _run(self, threads: int, *last_arguments: Any) -> None:
         self._kernels.run("exact_sums", threads, *self._arguments, *last_arguments)
+
+
+def sampled_sums(
+    points: Any, weights: Any, kernel: Kernel, shifts: Array, factors: Doubles
+) -> tuple[Any, Any]:
+    cp, size = cupy(), len(points)
+    values, forces = cp.empty(size, np.float32), cp.empty(points.shape, np.float32)
+    partners = cp.asarray(shifts), cp.asarray(factors), len(shifts)
+    Kernels.for_points("sampled", points, KIND=_KINDS[str(kernel)]).run(
+        "sampled_sums", size, points, weights, size, *_parameters(kernel), *partners, values, forces
+    )
+    return values, forces
+
+
+def _parameters(kernel: Kernel) -> tuple[float, ...]:
+    return (0.0, 0.0, 0.0) if isinstance(kernel, str) else tuple(map(float, astuple(kernel)))
 
 
 class TreeField(DeviceField):

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from nembed._backends import native
+from nembed._backends.cuda.graphs import shape_arguments
 from nembed._backends.cuda.kernels import Kernels, cupy
 from nembed._backends.interface import AttractionShape
 from nembed._utils.types import Floats
@@ -31,7 +32,7 @@ def place(
             ids,
             weights,
             k,
-            shape.is_quadratic,
+            *shape_arguments(shape),
             places,
             size,
             values,

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from nembed._affinities.fuzzy import FuzzyWeighting
 from nembed._affinities.neighbors.search import SEARCHES, Training
 from nembed._affinities.source import Source
 from nembed._affinities.weighting import Weighting
@@ -42,7 +43,8 @@ def unpack_source(
         return Source()
     spacings = archive.array("spacings", np.float64, (size,))
     require_not_negative(spacings, "spacings")
-    weighting = _checked_weighting(size, **packed["weighting"])
+    is_fuzzy = "local_connectivity" in packed["weighting"]
+    weighting = (_checked_fuzzy if is_fuzzy else _checked_weighting)(size, **packed["weighting"])
     entries = packed["search"]
     if entries is None:
         return Source(weighting, spacings=spacings)
@@ -61,6 +63,12 @@ def _checked_weighting(
     if bandwidth is None:
         return Weighting(k, real_number(perplexity, "perplexity", 1), None, bool(conditional))
     return Weighting(k, None, real_number(bandwidth, "bandwidth", above=True), bool(conditional))
+
+
+def _checked_fuzzy(size: int, **values: Any) -> FuzzyWeighting:
+    weighting = FuzzyWeighting(**values)
+    whole_number(weighting.n_neighbors, "n_neighbors", 1, size)
+    return weighting
 
 
 def _pack_rows(rows: Any, arrays: dict[str, Array]) -> int | None:

@@ -1,0 +1,58 @@
+"""UMAP's fuzzy graph (McInnes, Healy and Melville, 2018)."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from nembed._affinities.neighbors.found import Neighbors
+from nembed._backends.interface import Backend
+from nembed._utils.types import Doubles, Floats
+from nembed._utils.validation import real_number
+
+# Keeps log(1 − μ) finite at μ = 1, and is lost in rounding afterwards.
+_TINY = np.float32(1e-12)
+
+
+@dataclass(frozen=True)
+class FuzzyWeighting:
+    n_neighbors: int  # other rows; UMAP's keyword also counts the row itself
+    local_connectivity: float = 1.0
+    set_op_mix_ratio: float = 1.0
+    disconnection_distance: float | None = None
+
+    def __post_init__(self) -> None:
+        real_number(self.local_connectivity, "local_connectivity")
+        real_number(self.set_op_mix_ratio, "set_op_mix_ratio", most=1)
+        if self.disconnection_distance is not None:
+            real_number(self.disconnection_distance, "disconnection_distance")
+
+    def __call__(self, backend: Backend, distances: Doubles) -> Floats:
+        """μ = exp(−(d − ρ) / σ), where ρ is the nearest distance and each row sums to log₂ k."""
+        total = math.log2(self.n_neighbors + 1)
+        return backend.fuzzy_weights(distances, self.local_connectivity, total)
+
+    def at_least(self, backend: Backend, total: float, distances: Doubles) -> Floats:
+        """Weights for new rows. As in umap-learn, ρ is taken one neighbour earlier."""
+        connectivity = max(self.local_connectivity - 1, 0)
+        return backend.fuzzy_weights(distances, connectivity, math.log2(self.n_neighbors + 1))
+
+    def graph(self, backend: Backend, neighbors: Neighbors) -> sparse.csr_array:
+        """The union μ + μᵀ − μ μᵀ, mixed with the intersection μ μᵀ."""
+        distances = neighbors.distances
+        if self.disconnection_distance is not None:
+            distances = np.where(distances < self.disconnection_distance, distances, np.inf)
+        weights = self(backend, distances)
+        # 1 − union is a product, so its logarithm is the sum that every backend can form.
+        logarithms = -np.log(np.maximum(1 - weights, _TINY))
+        union = backend.symmetrized(neighbors.ids, logarithms)
+        union.data = 1 - np.exp(-2 * union.data)
+        if (mix := self.set_op_mix_ratio) < 1:
+            means = backend.symmetrized(neighbors.ids, weights * (logarithms > 0))
+            products = np.maximum(2 * means.data - union.data, 0)
+            # Where an edge has one direction, the difference is only rounding.
+            products[products < 2e-7] = 0
+            union.data = np.float32(mix) * union.data + np.float32(1 - mix) * products
+            union.eliminate_zeros()
+        return union

@@ -1,0 +1,65 @@
+"""The schedule of a fit whose repulsion is sampled: its tuned constants, and their stages.
+
+The repulsion rises on the coarsest graph. Each finer graph then takes a few steps, and the last
+stage, on all points, lowers the learning rate to 0.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from nembed._estimators.plan import Plan, Problem
+from nembed._estimators.recipe import BySize, for_size
+from nembed._layout.stages import Stage
+from nembed._objectives.objective import Objective
+
+
+@dataclass(frozen=True)
+class SampledRecipe:
+    # The start's spread, in widths of the kernel.
+    spread: float = 4.0
+    # Steps on so few groups cost little, and move whole clusters past one another.
+    coarsest_points: int = 1500
+    # Shares of the final λ. Under a weak repulsion a cluster that starts in pieces joins up.
+    ramp: tuple[float, ...] = (0.15, 0.4)
+    ramp_iterations: BySize = ((1000, 60), (10_000, 25), (100_000, 50))
+    # Those at the full λ on the coarsest graph, in which the clusters move apart.
+    coarse_iterations: BySize = ((1000, 150), (10_000, 30), (100_000, 80))
+    # A level has about a fifth of the points of the next finer one.
+    least_mass: float = 8.0
+    mass_ratio: float = 5.0
+    middle_iterations: int = 25
+    # The map is scaled by this before each of the stages that follow the coarsest graph's.
+    growth: float = 1.0
+    last_iterations: BySize = ((1000, 200), (10_000, 50), (100_000, 50))
+    rate: float = 1.0
+    # Stages before the last end at this share of the rate, since the next shakes the map anyway.
+    least_rate: float = 0.4
+
+    def plan(
+        self, objective_at: Callable[[float], Objective], problem: Problem, width: float = 1
+    ) -> Plan:
+        """`objective_at` takes a share of the final λ. A start that is given skips the ramp."""
+        size, final = problem.size, objective_at(1)
+        rates = self.rate, self.rate * self.least_rate
+        coarse = [(share, self.ramp_iterations) for share in self.ramp if not problem.has_start]
+        stages = [
+            Stage(
+                objective_at(share),
+                for_size(iterations, size),
+                "momentum",
+                growth=self.growth if place else self.spread * width,
+                most_mass=size,
+                rates=rates,
+            )
+            for place, (share, iterations) in enumerate([*coarse, (1, self.coarse_iterations)])
+        ]
+        masses = [self.least_mass]
+        while size / masses[0] > self.coarsest_points / 2:
+            masses.insert(0, masses[0] * self.mass_ratio)
+        stages += [
+            Stage(final, self.middle_iterations, "momentum", self.growth, mass, rates=rates)
+            for mass in masses[1:]
+        ]
+        iterations = for_size(self.last_iterations, size)
+        stages.append(Stage(final, iterations, "momentum", self.growth, rates=(self.rate, 0)))
+        return Plan(stages, is_recipe=True, coarsest_points=self.coarsest_points)

@@ -1,0 +1,68 @@
+"""Gradient descent with momentum, for a function that is sampled anew at every step."""
+
+import math
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from nembed._backends.interface import Backend, dot
+from nembed._optimize.minimize import Step, restore, state_of
+from nembed._optimize.problem import Function
+from nembed._optimize.schedule import Accuracy
+from nembed._utils.types import Array
+
+# More momentum travels further and shakes neighbours apart.
+_MOMENTUM = 0.6
+# The rate falls as this power of the steps that are left. The last, small steps average the noise.
+_DECAY = 1.5
+
+
+class MomentumDescent:
+    """Steps are scaled by each point's stiffness, so that a rate of 1 is about the longest stable.
+
+    There is no line search and no test of convergence: values from two samples cannot be compared.
+    """
+
+    remembered = ("points", "iterations", "_velocity")
+    reason = None
+
+    def __init__(
+        self,
+        backend: Backend,
+        function_at: Callable[[float, int], Function],
+        points: Array,
+        rates: tuple[float, float],
+        longest_move: float,
+        accuracy: Accuracy,
+    ) -> None:
+        """`function_at` takes an accuracy and a draw's number. `rates` are the first and last."""
+        self.points = points
+        self.iterations = 0
+        self._velocity = backend.combine([0], [points])
+        self._backend = backend
+        self._function_at = function_at
+        self._rates = rates
+        self._longest_move = longest_move
+        self._accuracy = accuracy
+
+    def steps(self, max_iter: int) -> Iterator[Step]:
+        """Each step reports the value at its start."""
+        backend, (first, last) = self._backend, self._rates
+        while self.iterations < max_iter:
+            accuracy = self._accuracy.value
+            at = self._function_at(accuracy, self.iterations)(self.points)
+            if not math.isfinite(at.value):
+                raise FloatingPointError("The objective overflowed. Lower step or repulsion.")
+            rate = last + (first - last) * (1 - self.iterations / max_iter) ** _DECAY
+            scaled = backend.divide_rows(at.gradient, at.stiffness)
+            velocity = backend.combine([_MOMENTUM, -rate], [self._velocity, scaled])
+            self._velocity = backend.cap_rows(velocity, self._longest_move)
+            self.points = backend.combine([1, 1], [self.points, self._velocity])
+            self.iterations += 1
+            self._accuracy.advance()
+            yield Step(at, accuracy, rate, math.sqrt(dot(backend, at.gradient, at.gradient)))
+
+    def state(self) -> list[dict[str, Any]]:
+        return state_of([self, self._accuracy])
+
+    def restore(self, state: list[dict[str, Any]]) -> None:
+        restore([self, self._accuracy], state)
