@@ -42,9 +42,4 @@ void rerank(const Rows& queries, const Id* chosen, const Rows& points, Matrix<co
 // The nearest among candidates whose distances are known.
 void keep_nearest(Matrix<const Id> candidates, const float* squared_distances, Nearest out);
 
-// The exact nearest among sparse points, whose columns must rise. `postings` is their transpose.
-// A point whose squared length is given as infinite is left out.
-void search_sparse(SparseRows queries, SparseRows points, SparseRows postings,
-                   const float* squared_lengths, Nearest out);
-
 }  // namespace nembed

@@ -39,6 +39,9 @@ struct Rows {
   static constexpr float farthest = 0x1p52f;
 
   void read(Index row, float* out) const;
+  // In full precision, which needs no origin. A direction is rounded to 44 bits, so that multiples
+  // of a row read the same.
+  void read(Index row, double* out) const;
   std::span<const std::byte> memory_of(Index row) const;
 };
 

@@ -2,6 +2,9 @@
 #include "bindings.hpp"
 
 namespace nembed::python {
+
+void bind_distances(py::module_& module);
+
 namespace {
 
 // The same features as the flags in CMakeLists.txt.
@@ -32,6 +35,7 @@ PYBIND11_MODULE(NEMBED_MODULE, module) {
   module.def("thread_count", thread_count);
   module.def("set_thread_count", set_thread_count);
   module.def("keep_spare_blocks", keep_spare_blocks);
+  bind_distances(module);
   bind_fields(module);
   bind_graphs(module);
   bind_neighbors(module);

@@ -8,7 +8,6 @@ namespace {
 using Ids = const Array<Id>&;
 using Floats = const Array<float>&;
 using Data = const BoundRows&;
-using Csr = const std::tuple<Array<Index>, Array<Id>, Array<float>>&;
 
 Array<float> take(Data data, Ids chosen) {
   const Id* ids = data.checked(chosen, chosen.size());
@@ -75,18 +74,6 @@ py::tuple nearest_of(Ids candidates, Floats distances, Index k) {
       ids.rows, k, [&](auto found, float* squared) { keep_nearest(ids, given, {found, squared}); });
 }
 
-py::tuple nearest_sparse(Csr queries, Csr points, Csr postings, Floats lengths, Index k) {
-  const auto rows_of = [](Csr arrays, Index width) {
-    return sparse_rows(std::get<0>(arrays), std::get<1>(arrays), std::get<2>(arrays), width);
-  };
-  const auto by_feature = rows_of(postings, lengths.size());
-  const auto asked = rows_of(queries, by_feature.rows), known = rows_of(points, by_feature.rows);
-  const float* squared_lengths = sized(lengths, known.rows);
-  return new_neighbors(asked.rows, k, [&](auto found, float* squared) {
-    search_sparse(asked, known, by_feature, squared_lengths, {found, squared});
-  });
-}
-
 }  // namespace
 
 void bind_neighbors(py::module_& module) {
@@ -104,7 +91,6 @@ void bind_neighbors(py::module_& module) {
   module.def("to_basis", rows_in_basis);
   module.def("rerank", rerank_rows);
   module.def("keep_nearest", nearest_of);
-  module.def("search_sparse", nearest_sparse);
   py::class_<BoundIndex>(module, "IvfIndex", py::module_local())
       .def(py::init<Data, Ids, Floats, bool>())
       .def("search", &BoundIndex::search);

@@ -16,7 +16,7 @@ from scipy.spatial.distance import cdist
 from sklearn.neighbors import kneighbors_graph
 
 import nembed
-from nembed._affinities.neighbors import ivf_search
+from nembed._affinities.neighbors import centroids, ivf_search
 
 
 def traced_peak(work):
@@ -79,7 +79,7 @@ def test_empty_rows_are_nobodys_nearest_under_the_cosine(store, rng):
 
 
 def test_tight_clusters_within_far_ones_keep_their_neighbours(monkeypatch, rng):
-    monkeypatch.setattr(ivf_search, "_LEAST_LIST", 2000)
+    monkeypatch.setattr(centroids, "_LEAST_LIST", 2000)
     X = reference.blobs(9000, 64, clusters=60, apart=1e4)[0].astype("f4")
     weights = nembed.Affinities.from_data(X, random_state=0).matrix[:200].toarray()
     assert (

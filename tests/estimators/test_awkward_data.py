@@ -11,6 +11,7 @@ from numpy.testing import assert_array_equal
 from scipy import sparse
 from scipy.spatial.distance import cdist
 from scipy.stats import spearmanr
+from searching import graph_recall
 
 import nembed
 from nembed import SNE, SymmetricSNE
@@ -21,8 +22,10 @@ def embed(request):
     def fit(X, **keywords):
         if "init" in keywords and request.param not in ITERATIVE:
             pytest.skip("it takes no start")
-        Z = request.param(**{"random_state": 0, **keywords}).fit_transform(X)
+        model = request.param(**{"random_state": 0, **keywords})
+        Z = model.fit_transform(X)
         assert np.isfinite(Z).all()
+        fit.graph = model.affinities_.matrix
         return Z
 
     return fit
@@ -36,6 +39,7 @@ def test_copies_of_a_row_land_together(embed):
     X, labels = reference.blobs(1000, 10)
     Z = embed(np.vstack([X, np.tile(X[7], (3000, 1))]))
     assert np.abs(Z[1000:] - Z[7]).max() <= 1e-3 * np.ptp(Z)
+    assert graph_recall(embed.graph[:1000, :1000], X) == 1
     assert accuracy(Z[:1000], labels) > 0.99
 
 
@@ -67,6 +71,7 @@ def test_a_line_keeps_its_order(estimator, features, rng):
 def test_clusters_far_apart_become_islands(embed, seed):
     X, labels = reference.blobs(1500, 10, apart=1e6)
     Z = embed(X, random_state=seed)
+    assert graph_recall(embed.graph, X) == 1
     assert accuracy(Z, labels) == 1
     assert min(np.ptp(Z[labels == label], axis=0).max() for label in range(5)) > 0.02 * np.ptp(Z)
 
@@ -100,6 +105,7 @@ def test_an_outlier_does_not_flatten_the_rest(embed):
     X, labels = reference.blobs(1000, 10)
     X[0] = 1e15
     assert accuracy(embed(X)[1:], labels[1:]) > 0.99
+    assert graph_recall(embed.graph[1:, 1:], X[1:]) == 1
 
 
 def test_a_start_with_one_far_point(embed, rng):

@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from nembed._affinities.neighbors.coordinates import places_of, unit_vectors
 from nembed._backends.interface import AttractionShape
 from nembed._backends.threads import threads_in_use
 from nembed._new_points.frozen import FrozenMap
@@ -30,7 +31,7 @@ _STEPS = 12
 
 def reconstruct(frozen: FrozenMap, Z: Array) -> Array:
     search = frozen.source.require_data("inverse_transform")
-    features = search.rows.shape[1]
+    features, is_on_globe = search.rows.shape[1], search.metric == "haversine"
     k = min(NEIGHBORS, len(frozen.points))
     result = np.empty(
         (len(Z), features), np.promote_types(search.data(np.zeros(1, int)).dtype, np.float32)
@@ -41,10 +42,12 @@ def reconstruct(frozen: FrozenMap, Z: Array) -> Array:
         )
         rows: Any = search.data(ids.ravel())
         rows = (rows.toarray() if sparse.issparse(rows) else rows).astype(result.dtype, copy=False)
-        result[block] = _minimum(
-            rows.reshape(*ids.shape, features),
-            *coefficients(distances**2, frozen.objective.shape),
+        # Longitudes wrap around, so places on a globe are mixed as vectors.
+        rows = unit_vectors(rows) if is_on_globe else rows
+        mixed = _minimum(
+            rows.reshape(*ids.shape, -1), *coefficients(distances**2, frozen.objective.shape)
         )
+        result[block] = places_of(mixed, search.rows) if is_on_globe else mixed
     return result
 
 

@@ -5,35 +5,45 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 from scipy.spatial import KDTree
-from sklearn.preprocessing import normalize
 
-from nembed._utils.blocks import row_blocks
-from nembed._utils.types import Array, Doubles, Seed
+from nembed._affinities.neighbors.distance_matrix import require_own_distances
+from nembed._affinities.neighbors.exact import Exact
+from nembed._affinities.neighbors.search import Metric, Training
+from nembed._backends.threads import using_threads
+from nembed._utils.types import Array, Seed
 from nembed._utils.validation import (
+    as_data,
     as_matrix,
     class_numbers,
     generator_for,
-    one_of,
     require_finite,
 )
 
 _NEIGHBORS = 10
 _QUERIES = 2000
-_TRIPLETS = 50_000
+# Triplets that share their first point take one call of a slow metric.
+_ANCHORS, _TRIPLETS_PER_ANCHOR = 2500, 20
 
 
 def quality(
-    X: Any, Z: Any, labels: Any = None, *, metric: str = "euclidean", random_state: Seed = 0
+    X: Any,
+    Z: Any,
+    labels: Any = None,
+    *,
+    metric: Metric = "euclidean",
+    metric_params: dict[str, Any] | None = None,
+    random_state: Seed = 0,
 ) -> dict[str, float]:
-    """Scores a map, each measure from 0 to 1. It shares no code with the fit's own search.
+    """Scores a map, each measure from 0 to 1.
 
     Parameters
     ----------
     X : array or sparse matrix of shape (n_points, n_features)
     Z : array of shape (n_points, n_components)
     labels : array of shape (n_points,), optional
-    metric : "euclidean" or "cosine"
-        The distance in the data.
+    metric : str or callable, default "euclidean"
+        The distance in the data: any that a fit takes. With "precomputed", X holds the distances.
+    metric_params : dict, optional
     random_state : int, default 0
         Picks the queries and triplets.
 
@@ -43,7 +53,8 @@ def quality(
         ``recall``: of a point's 10 exact nearest neighbours in the data, the share among its 10
         nearest in the map, over 2,000 points. ``accuracy``, given labels: how often the commonest
         label of a point's 10 nearest in the map is its own. ``triplets``: how often data and map
-        agree on which of two random points is nearer to a third.
+        agree on which of two random points is nearer to a third; left out if X holds only some
+        of the distances.
 
     Examples
     --------
@@ -51,7 +62,7 @@ def quality(
     >>> quality(X, 3 * X)
     {'recall': 1.0, 'triplets': 1.0}
     """
-    X = sparse.csr_array(X) if sparse.issparse(X) else as_matrix(X, "X")
+    X = as_data(X, "X")
     Z = as_matrix(Z, "Z")
     require_finite(X, "X")
     require_finite(Z, "Z")
@@ -60,22 +71,25 @@ def quality(
         raise ValueError(
             f"X and Z need the same rows, 3 or more, but have {X.shape[0]} and {size}."
         )
-    if one_of(metric, "metric", ("euclidean", "cosine")) == "cosine":
-        X = normalize(X)
+    if metric == "precomputed":
+        require_own_distances(X)
     rng = generator_for(random_state)
     k = min(_NEIGHBORS, size - 1)
-    queries = np.sort(rng.choice(size, min(size, _QUERIES), replace=False))
+    queries = np.sort(rng.choice(size, min(size, _QUERIES), replace=False)).astype(np.int32)
     in_map = _map_neighbors(Z, k)
-    in_data = _data_neighbors(X, queries, k)
-    scores = {"recall": _recall(in_data, in_map[queries])}
-    if labels is not None:
-        scores["accuracy"] = _accuracy(in_map, labels)
-    scores["triplets"] = _triplet_agreement(X, Z, rng)
+    with using_threads(None):
+        exact = Exact(Training.of(X, metric, metric_params))
+        scores = {"recall": _recall(exact.neighbors(queries, k), in_map[queries])}
+        if labels is not None:
+            scores["accuracy"] = _accuracy(in_map, labels)
+        if metric != "precomputed" or not sparse.issparse(X):
+            scores["triplets"] = _triplet_agreement(exact, Z, rng)
     return scores
 
 
 def _recall(in_data: Array, in_map: Array) -> float:
-    return float((in_data[:, :, None] == in_map[:, None]).any(axis=2).mean())
+    kept = (in_data[:, :, None] == in_map[:, None]).any(axis=2)
+    return float(kept.sum() / max(np.count_nonzero(in_data >= 0), 1))
 
 
 def _map_neighbors(Z: Array, k: int) -> Array:
@@ -85,23 +99,9 @@ def _map_neighbors(Z: Array, k: int) -> Array:
 
 
 def _data_neighbors(X: Any, queries: Array, k: int) -> Array:
-    """Brute force in float64, a block of rows at a time."""
-    is_sparse = sparse.issparse(X)
-    origin = 0 if is_sparse else X[queries].mean(axis=0, dtype=np.float64)
-    asked = X[queries].astype(np.float64) - origin
-    ids, scores = np.full((len(queries), k), -1), np.full((len(queries), k), np.inf)
-    for block in row_blocks(X.shape[0], max(len(queries), 0 if is_sparse else X.shape[1])):
-        rows = X[block].astype(np.float64) - origin
-        products = asked @ rows.T
-        new = (rows * rows).sum(axis=1) - 2 * (products.toarray() if is_sparse else products)
-        inside = np.flatnonzero((queries >= block.start) & (queries < block.stop))
-        new[inside, queries[inside] - block.start] = np.inf
-        scores = np.hstack([scores, new])
-        best = np.argpartition(scores, k, axis=1)[:, :k]
-        earlier = np.take_along_axis(ids, np.minimum(best, k - 1), axis=1)
-        ids = np.where(best < k, earlier, best - k + block.start)
-        scores = np.take_along_axis(scores, best, axis=1)
-    return ids
+    """Under the Euclidean distance, for the benchmarks that score many maps of the same data."""
+    with using_threads(None):
+        return Exact(Training.of(X, "euclidean", None)).neighbors(queries.astype(np.int32), k)
 
 
 def _accuracy(neighbors: Array, labels: Any) -> float:
@@ -111,18 +111,12 @@ def _accuracy(neighbors: Array, labels: Any) -> float:
     return float(np.mean(votes[np.arange(len(votes)), counts.argmax(axis=1)] == classes))
 
 
-def _triplet_agreement(X: Any, Z: Array, rng: np.random.Generator) -> float:
-    a, b, c = rng.integers(len(Z), size=(3, _TRIPLETS))
-    distinct = (a != b) & (a != c) & (b != c)
-    a, b, c = a[distinct], b[distinct], c[distinct]
-    in_data, in_map = (_squared_distances(Y, a, b) < _squared_distances(Y, a, c) for Y in (X, Z))
-    return float(np.mean(in_data == in_map))
-
-
-def _squared_distances(X: Any, first: Array, second: Array) -> Doubles:
-    width = X.nnz // X.shape[0] if sparse.issparse(X) else X.shape[1]
-    squared = np.empty(len(first))
-    for block in row_blocks(len(first), width):
-        difference = X[first[block]].astype(np.float64) - X[second[block]]
-        squared[block] = (difference * difference).sum(axis=1)
-    return squared
+def _triplet_agreement(exact: Exact, Z: Array, rng: np.random.Generator) -> float:
+    anchors = np.resize(rng.permutation(len(Z)), _ANCHORS).astype(np.int32)
+    others = rng.integers(len(Z), size=(_ANCHORS, 2 * _TRIPLETS_PER_ANCHOR), dtype=np.int32)
+    in_data, in_map = (
+        np.less(*np.hsplit(each.between(anchors, others), 2))
+        for each in (exact, Exact(Training.of(Z, "euclidean", None)))
+    )
+    a, (b, c) = anchors[:, None], np.hsplit(others, 2)
+    return float(np.mean((in_data == in_map)[(a != b) & (a != c) & (b != c)]))

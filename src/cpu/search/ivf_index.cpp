@@ -20,6 +20,10 @@ constexpr double most_products_per_block = 2e9;
 // The part of a list that every tile of a block meets before the next part is read.
 constexpr Index words_per_pass = 8 * 1024;
 
+// |a|^2 + |b|^2 - 2 a.b has few digits left below this share of |a|^2, and is taken from
+// differences.
+constexpr float least_trusted_share = 0x1p-13f;
+
 constexpr int query_levels = 63, query_zero = 64, point_levels = 127;
 
 // Writes `zero` plus the row in steps of its largest entry over `levels`, and returns that step.
@@ -205,12 +209,30 @@ class InvertedLists final : public IvfIndex {
                         (codes_[row + r].squared_length + load(&index.lengths_[column + v * W]));
           }
           Shortlist& shortlist = shortlists_[visitors[r]];
-          if (any_lane(lane_min(scores[0], scores[1]) <= shortlist.limit())) {
+          const V least = lane_min(scores[0], scores[1]);
+          const float floor = quantized ? 0 : least_trusted_share * codes_[row + r].squared_length;
+          if (any_lane(least <= std::max(shortlist.limit(), floor))) {
+            if constexpr (!quantized) {
+              if (any_lane(least < floor)) {
+                for (int v = 0; v < panel_vectors; ++v)
+                  scores[v] = by_differences(row + r, column, v * W);
+              }
+            }
             for (int v = 0; v < panel_vectors; ++v)
               shortlist.offer(lane_max(scores[v], V{}), load(&index.ids_[column + v * W]));
           }
         }
       }
+    }
+
+    __attribute__((noinline)) V by_differences(Index row, Index column, int lane) const {
+      const Word* panel = &index_.panels_[column * index_.words_ + lane];
+      V sums = load(&index_.ids_[column + lane]) < 0 ? splat<V>(INFINITY) : V{};
+      for (Index w = 0; w < index_.words_; ++w) {
+        const V differences = load(panel + w * panel_width) - tiles_[row * index_.stride_ + w];
+        sums += differences * differences;
+      }
+      return sums;
     }
 
     const InvertedLists& index_;
@@ -236,7 +258,7 @@ class InvertedLists final : public IvfIndex {
 std::unique_ptr<IvfIndex> make_ivf_index(const Rows& points, const Id* list_of_point,
                                          Matrix<const float> centres, bool quantized) {
   // With more features, a sum of int8 products could pass 2^31.
-  if (quantized && points.cols <= 1 << 16) {
+  if (quantized && points.cols <= 1 << 17) {
     return std::make_unique<InvertedLists<Int8x4>>(points, list_of_point, centres);
   }
   return std::make_unique<InvertedLists<float>>(points, list_of_point, centres);

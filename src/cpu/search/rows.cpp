@@ -8,9 +8,6 @@
 namespace nembed {
 namespace {
 
-using V = Vec<float>;
-constexpr int W = lanes<float>;
-
 template <class T>
 NEMBED_INLINE T number(T value) {
   return value;
@@ -61,47 +58,81 @@ void read_euclidean(const T* __restrict values, Index count, double factor, cons
   }
 }
 
-// Each row at a scale of its own, which its direction does not depend on. Taking the first entry
-// off keeps the digits of a correlation.
 template <class T>
-void read_direction(const T* __restrict values, Index count, bool shift, float* __restrict out) {
-  constexpr int limit = std::numeric_limits<Wide<T>>::max_exponent - 2;
-  int exponent;
-  std::frexp(std::bit_cast<double>(largest_bits(values, count)), &exponent);
-  const auto factor = Wide<T>(std::ldexp(1.0, std::clamp(-exponent, -limit, limit)));
-  const Wide<T> first = shift ? factor * number(values[0]) : 0;
-  for (Index f = 0; f < count; ++f) out[f] = float(factor * number(values[f]) - first);
+void read_euclidean(const T* __restrict values, Index count, double factor, const double*,
+                    double* __restrict out) {
+  for (Index f = 0; f < count; ++f)
+    out[f] = lane_min(lane_max(factor * number(values[f]), -0x1p500), 0x1p500);
 }
 
-void move_to_columns(float* row, const Id* columns, Index count, Index width) {
-  std::fill(row + count, row + width, 0.f);
+// Each row at a scale of its own, which its direction does not depend on. Taking the first entry
+// off keeps the digits of a correlation.
+template <class T, class Real>
+void read_direction(const T* __restrict values, Index count, bool shift, Real* __restrict out) {
+  using Work = std::common_type_t<Wide<T>, Real>;
+  constexpr int limit = std::numeric_limits<Work>::max_exponent - 2;
+  int exponent;
+  std::frexp(std::bit_cast<double>(largest_bits(values, count)), &exponent);
+  const auto factor = Work(std::ldexp(1.0, std::clamp(-exponent, -limit, limit)));
+  const Work first = shift ? factor * number(values[0]) : 0;
+  for (Index f = 0; f < count; ++f) out[f] = Real(factor * number(values[f]) - first);
+}
+
+template <class Real>
+void move_to_columns(Real* row, const Id* columns, Index count, Index width) {
+  std::fill(row + count, row + width, Real(0));
   for (Index i = count - 1; i >= 0; --i) row[columns[i]] = std::exchange(row[i], 0);
 }
 
-template <class Term>
-float sum_of(const float* row, Index count, const Term& term) {
-  V sums{};
+template <class Real, class Term>
+Real sum_of(const Real* row, Index count, const Term& term) {
+  Vec<Real> sums{};
   Index f = 0;
-  for (; f + W <= count; f += W) sums += term(load(row + f));
-  float total = lane_sum(sums);
+  for (; f + lanes<Real> <= count; f += lanes<Real>) sums += term(load(row + f));
+  Real total = lane_sum(sums);
   for (; f < count; ++f) total += term(row[f]);
   return total;
 }
 
-void normalize(float* row, Index count, bool centre) {
-  const float mean = centre ? sum_of(row, count, [](auto x) { return x; }) / float(count) : 0;
-  const float squared = sum_of(row, count, [&](auto x) { return (x - mean) * (x - mean); });
+NEMBED_INLINE float rounded(float value) { return value; }
+NEMBED_INLINE double rounded(double value) {
+  return std::bit_cast<double>((std::bit_cast<std::int64_t>(value) + 128) & -256);
+}
+
+template <class Real>
+void normalize(Real* row, Index count, bool centre) {
+  const Real mean = centre ? sum_of(row, count, [](auto x) { return x; }) / Real(count) : 0;
+  const Real squared = sum_of(row, count, [&](auto x) { return (x - mean) * (x - mean); });
   if (squared > 0) {
-    const float factor = 1 / std::sqrt(squared);
-    for (Index f = 0; f < count; ++f) row[f] = (row[f] - mean) * factor;
+    const Real factor = 1 / std::sqrt(squared);
+    for (Index f = 0; f < count; ++f) row[f] = rounded((row[f] - mean) * factor);
     return;
   }
   // At the centre of the sphere, a row without a direction would be everyone's nearest. It gets a
   // fixed one, unrelated to any data.
-  const float size = 1 / std::sqrt(float(count));
+  const Real size = 1 / std::sqrt(Real(count));
   for (Index f = 0; f < count; ++f) {
     row[f] = std::popcount((f + 1) * 0x9E3779B97F4A7C15u) & 1 ? size : -size;
   }
+}
+
+template <class Real>
+void read_row(const Rows& rows, Index row, Real* out) {
+  const auto& [values, size, cols, starts, columns, metric, factor, origin] = rows;
+  const Index first = starts ? starts[row] : row * cols;
+  const Index count = starts ? starts[row + 1] - first : cols;
+  std::visit(
+      [&](auto all) {
+        if (rows.metric == Metric::euclidean) {
+          read_euclidean(all + first, count, rows.factor, rows.starts ? nullptr : rows.origin, out);
+        } else {
+          read_direction(all + first, count, rows.metric == Metric::correlation && !rows.starts,
+                         out);
+        }
+      },
+      values);
+  if (starts) move_to_columns(out, columns + first, count, cols);
+  if (metric != Metric::euclidean) normalize(out, cols, metric == Metric::correlation);
 }
 
 }  // namespace
@@ -116,21 +147,8 @@ double largest_magnitude(Values values, Index count) {
   return std::bit_cast<double>(*std::max_element(parts.begin(), parts.end()));
 }
 
-void Rows::read(Index row, float* out) const {
-  const Index first = starts ? starts[row] : row * cols;
-  const Index count = starts ? starts[row + 1] - first : cols;
-  std::visit(
-      [&](auto all) {
-        if (metric == Metric::euclidean) {
-          read_euclidean(all + first, count, factor, starts ? nullptr : origin, out);
-        } else {
-          read_direction(all + first, count, metric == Metric::correlation && !starts, out);
-        }
-      },
-      values);
-  if (starts) move_to_columns(out, columns + first, count, cols);
-  if (metric != Metric::euclidean) normalize(out, cols, metric == Metric::correlation);
-}
+void Rows::read(Index row, float* out) const { read_row(*this, row, out); }
+void Rows::read(Index row, double* out) const { read_row(*this, row, out); }
 
 std::span<const std::byte> Rows::memory_of(Index row) const {
   const Index first = starts ? starts[row] : row * cols;

@@ -3,9 +3,12 @@ import pytest
 import reference
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
+from scipy.spatial.distance import cdist
 
 from nembed._affinities.neighbors.rows import READABLE_TYPES
+from nembed._backends import cpu_search
 from nembed._backends.cpu import CPU
+from nembed._backends.cpu_search import Measure, Points
 from nembed._backends.native import kernels
 from nembed._utils.sparse import csr_arrays
 
@@ -103,19 +106,92 @@ def test_rerank(features, rng):
     assert_array_equal(kernels.keep_nearest(candidates, measured.astype("f4"), 5), (ids, squared))
 
 
-def test_the_sparse_search(rng):
+MEASURES = {
+    Measure("squares"): ("sqeuclidean", {}, 1),
+    Measure("manhattan"): ("cityblock", {}, 1),
+    Measure("chebyshev"): ("chebyshev", {}, 1),
+    Measure("powers", 2.5): ("minkowski", {"p": 2.5}, 2.5),
+    Measure("powers", 0.7): ("minkowski", {"p": 0.7}, 0.7),
+    Measure("canberra"): ("canberra", {}, 1),
+    Measure("bray_curtis"): ("braycurtis", {}, 1),
+}
+FORMS = {
+    "floats": lambda X: Points.dense(CPU.rows(X), False),
+    "doubles": lambda X: Points.dense(CPU.rows(X), True),
+    "sparse": lambda X: Points.sparse(sparse.csr_array(X)),
+    "bits": lambda X: Points.bits(np.packbits(X != 0, axis=1).view(np.uint64)),
+}
+
+
+def assert_nearest(ranked, wanted):
+    assert_allclose(ranked.values, np.sort(wanted)[:, : ranked.ids.shape[1]], rtol=1e-5)
+    assert_allclose(ranked.values, np.take_along_axis(wanted, ranked.ids, axis=1), rtol=1e-5)
+
+
+def assert_scans_and_walks(measure, form, queries, points, wanted):
+    asked = measure, FORMS[form](queries), every(queries), FORMS[form](points)
+    assert_nearest(cpu_search.scan(*asked, every(points), 9), wanted)
+    assert_nearest(cpu_search.walk(*asked, np.tile(every(points), (len(queries), 2)), 9), wanted)
+
+
+@pytest.mark.parametrize("features", [3, 45])
+@pytest.mark.parametrize("form", ["floats", "doubles", "sparse"])
+@pytest.mark.parametrize("measure", MEASURES)
+def test_every_measure_on_every_form(measure, form, features, rng):
+    X = rng.normal(size=(170, features)) * (rng.random((170, features)) < 0.6)
+    X[:, 0] += 0.01
+    queries, points = np.split(np.float64(np.float32(X)), [37])
+    metric, keywords, power = MEASURES[measure]
+    wanted = cdist(queries, points, metric, **keywords) ** power
+    assert_scans_and_walks(measure, form, queries, points, wanted)
+
+
+@pytest.mark.parametrize("asked", [3, 60])
+@pytest.mark.parametrize("form", FORMS)
+def test_sets_in_every_form(form, asked, rng):
+    shares = rng.choice([0, 0.01, 0.1, 0.3, 1], (1200, 1), p=[0.004, 0.3, 0.4, 0.292, 0.004])
+    shares[:2] = [[0], [1]]
+    queries, points = np.split(np.float64(rng.random((1200, 320)) < shares), [asked])
+    for name, wanted in (
+        ("mismatches", cdist(queries, points, "cityblock")),
+        ("jaccard", cdist(queries != 0, points != 0, "jaccard")),
+    ):
+        assert_scans_and_walks(Measure(name), form, queries, points, wanted)
+
+
+def test_a_walk_follows_edges_both_ways_and_pads_what_it_cannot_reach():
+    line = np.arange(50.0)[:, None]
+    edges = cpu_search.edges_both_ways(np.int32(line) - 1)
+    assert_array_equal(edges[[0, 7, 49]], [[-1, 1], [6, 8], [48, -1]])
+    asked = Measure("manhattan"), FORMS["floats"](line + 0.1), np.int32([40]), FORMS["floats"](line)
+    assert_array_equal(cpu_search.walk(*asked, np.int32([[0]]), 3, edges).ids, [[40, 41, 39]])
+    assert_array_equal(cpu_search.walk(*asked, np.int32([[0, -1]]), 2).ids, [[0, -1]])
+
+
+def test_the_searches_through_postings(rng):
     points, queries = (
-        sparse.random_array((n, 90), density=0.1, format="csr", dtype="f4", rng=rng)
-        for n in (333, 40)
+        sparse.random_array((n, 90), density=0.1, format="csr", rng=rng) for n in (333, 40)
     )
-    lengths = np.where(np.arange(333) % 7, (points * points).sum(axis=1), np.inf).astype("f4")
-    arrays = map(csr_arrays, (queries, points, points.T.tocsr()))
-    ids, squared = kernels.search_sparse(*arrays, lengths, 12)
-    scores = (
-        reference.squared_distances(queries.toarray(), points.toarray()) + (lengths == np.inf) * 1e9
-    )
-    assert_array_equal(ids, np.argsort(scores, axis=1, kind="stable")[:, :12])
-    assert_allclose(squared, np.sort(scores, axis=1)[:, :12], rtol=1e-5)
+    postings, asked = points.T.tocsr(), (Points.sparse(queries), np.arange(40, dtype=np.int32))
+    lengths = np.where(np.arange(333) % 7, (points * points).sum(axis=1), np.inf)
+    wanted = reference.squared_distances(queries.toarray(), points.toarray())
+    wanted[:, lengths == np.inf] = np.inf
+    index = Points.sparse(points), Points.sparse(postings), lengths
+    assert_nearest(cpu_search.search_postings(*asked, *index, 12), wanted)
+
+    skimmer = cpu_search.Skimmer(*csr_arrays(postings.astype("f4")), np.float32(lengths))
+    wanted[(queries @ points.T).toarray() == 0] = np.inf
+    skimmed = np.take_along_axis(wanted, skimmer.skim(*asked, 10_000, 12), axis=1)
+    assert_allclose(skimmed, np.sort(wanted)[:, :12], rtol=1e-3)
+    assert (skimmer.skim(*asked, 8, 12)[:, 8:] == -1).all()
+
+
+def test_the_index_keeps_short_distances_far_from_its_centre(rng):
+    points = (rng.normal(size=(100, 5)) + 1e4).astype("f4")
+    home = np.zeros((100, 1), np.int32)
+    index = CPU.ivf_index(CPU.rows(points), home, np.zeros((1, 5), "f4"), False)
+    squared = index.search(CPU.rows(points), every(points), home, 9)[1]
+    assert_allclose(squared, np.sort(reference.squared_distances(points))[:, :9], rtol=1e-5)
 
 
 @pytest.mark.parametrize("dtype", ["f2", "f4", "f8"])

@@ -1,5 +1,6 @@
 """Finds, on a sample of the data, the least effort that keeps the recall of a search."""
 
+import warnings
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,12 +12,15 @@ from nembed._affinities.neighbors.rows import own_sample
 # map's quality. The more rows there are, the fewer of their neighbours any map can keep.
 _RECALL = 0.95
 _RECALL_BY_SIZE = ([100_000, 1_000_000], [_RECALL, 0.78])
+_POOR_RECALL = 0.7
 
 _SAMPLE_SIZE = 256
 # A search of every list for this many times k candidates stands in for the truth.
 _THOROUGH = 12
-# Scanned coordinates for each query. Data without structure would need every pair compared.
+# Data without structure would need every pair compared. A query scans at most so many coordinates,
+# and at most so many rows, which grows with the root of their number beyond the second count.
 _MOST_WORK = 30e6
+_MOST_SCANNED, _MANY_ROWS = 18_000, 200_000
 # Measuring one feature of a candidate waits for memory; scanning one coordinate does not.
 _MEASURING_COST = 20
 
@@ -27,6 +31,19 @@ class Calibration:
     recall: float
     # The index holds enough of each row to bring its neighbours among the candidates.
     index_suffices: bool
+
+
+def aimed_recall(size: int) -> float:
+    return float(np.interp(size, *_RECALL_BY_SIZE))
+
+
+def warn_if_poor(recall: float) -> None:
+    if recall < _POOR_RECALL:
+        warnings.warn(
+            f"The data has little structure to search by: about {recall:.0%} of the nearest "
+            "neighbours were found. For more, pass your own to Affinities.from_neighbors.",
+            stacklevel=2,
+        )
 
 
 def calibrate(index: Index, points: Queries, k: int, rng: np.random.Generator) -> Calibration:
@@ -60,10 +77,12 @@ def calibrate(index: Index, points: Queries, k: int, rng: np.random.Generator) -
         len(chosen)
     )
     scanned = populations.cumsum() * points.coordinates.shape[1]
-    affordable = max(1, int(np.searchsorted(scanned, _MOST_WORK)))
+    most_rows = _MOST_SCANNED * max(1, findable / _MANY_ROWS) ** 0.5
+    most_work = min(_MOST_WORK, most_rows * points.coordinates.shape[1])
+    affordable = max(1, int(np.searchsorted(scanned, most_work)))
     recall = recall[:affordable]
     cost = scanned[:affordable, None] + _MEASURING_COST * points.rows.shape[1] * np.arange(most)
-    aim = float(np.interp(len(homes), *_RECALL_BY_SIZE))
+    aim = aimed_recall(len(homes))
     cost[recall < min(aim, 0.97 * recall[-1, -1])] = np.inf
     cost[:, :k] = np.inf
     probe, candidate = np.unravel_index(np.argmin(cost), cost.shape)

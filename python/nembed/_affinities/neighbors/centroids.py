@@ -16,6 +16,13 @@ _ROUNDS = 4
 LEAST_FEATURES_TO_QUANTIZE = 24
 # Int8 tells centroids apart while they lie within so many of their own spacings of the middle.
 _WIDEST_TO_QUANTIZE = 6
+# A few may lie farther out, but those beyond this would all look alike.
+_FARTHEST_TO_QUANTIZE = 20
+# More lists scan fewer points, and take longer to find and to choose among.
+_LISTS_PER_ROOT = 1.5
+_LEAST_LIST = 128
+# Beyond this many rows the points no longer fit in the cache, and shorter lists pay.
+_MANY_ROWS = 100_000
 
 
 class Centroids:
@@ -24,7 +31,7 @@ class Centroids:
     def __init__(self, backend: Backend, points: Floats) -> None:
         self.points = points
         some = points[:: max(1, len(points) // 16)]
-        middle = np.median(some, axis=0, keepdims=True)
+        self.middle = middle = np.median(some, axis=0, keepdims=True)
         self._index = backend.local.ivf_index(
             backend.rows(points),
             np.zeros(len(points), np.int32),
@@ -36,8 +43,11 @@ class Centroids:
         return len(self.points)
 
     def nearest(self, queries: Rows, count: int, chosen: Ids | None = None) -> Ids:
+        return self.search(queries, count, chosen)[0]
+
+    def search(self, queries: Rows, count: int, chosen: Ids | None = None) -> tuple[Ids, Floats]:
         chosen = every(queries) if chosen is None else chosen
-        return self._index.search(queries, chosen, np.zeros((len(chosen), 1), np.int32), count)[0]
+        return self._index.search(queries, chosen, np.zeros((len(chosen), 1), np.int32), count)
 
 
 def _are_compact(backend: Backend, points: Floats, middle: Floats) -> bool:
@@ -46,7 +56,17 @@ def _are_compact(backend: Backend, points: Floats, middle: Floats) -> bool:
     others = np.tile(every(rows), (len(chosen), 1))
     spacings = backend.local.rerank(rows, chosen, rows, others, 2)[1][:, 1]
     radii = np.square(points[chosen] - middle).sum(axis=1)
-    return len(points) > 1 and bool(np.mean(radii > _WIDEST_TO_QUANTIZE**2 * spacings) < 0.1)
+    farthest = np.square(points - middle).sum(axis=1).max()
+    return bool(
+        len(points) > 1
+        and np.mean(radii > _WIDEST_TO_QUANTIZE**2 * spacings) < 0.1
+        and farthest <= _FARTHEST_TO_QUANTIZE**2 * np.median(spacings)
+    )
+
+
+def list_count(size: int) -> int:
+    count = _LISTS_PER_ROOT * math.sqrt(size) * min(max(1, size / _MANY_ROWS) ** 0.3, 2)
+    return max(1, min(size // _LEAST_LIST, round(count)))
 
 
 def k_means(backend: Backend, points: Rows, count: int, rng: np.random.Generator) -> Centroids:

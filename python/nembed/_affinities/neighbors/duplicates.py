@@ -7,16 +7,16 @@ import numpy as np
 from nembed._backends.communicator import Communicator
 from nembed._utils.archive import Archive
 from nembed._utils.packing import require_ids
-from nembed._utils.types import Array, Floats, Ids
+from nembed._utils.types import Array, Ids
 
 
 def first_copies(
-    comm: Communicator, fingerprints: Floats, are_equal: Callable[[Ids, Ids], Array]
+    comm: Communicator, fingerprints: Array, are_equal: Callable[[Ids, Ids], Array]
 ) -> Ids:
     """For each row of all ranks, the first row equal to it.
 
-    Equal rows have equal `fingerprints`. `are_equal` compares some of this rank's rows with the
-    rows of the given numbers, which may lie on other ranks.
+    Equal rows have equal `fingerprints`, of 32 bits each. `are_equal` compares some of this rank's
+    rows with the rows of the given numbers, which may lie on other ranks.
     """
     keys = np.zeros(len(fingerprints), np.uint64)
     for column in fingerprints.T:
@@ -32,6 +32,11 @@ def first_copies(
     confirmed = suspects[are_equal(suspects, guesses[suspects])]
     originals[confirmed] = guesses[confirmed]
     return comm.allgather(originals)
+
+
+def findable_rows(originals: Ids, first: int = 0) -> Ids:
+    """Those that repeat no earlier one, among rows that are numbered from `first`."""
+    return np.flatnonzero(originals == first + np.arange(len(originals))).astype(np.int32)
 
 
 def unpack_originals(archive: Archive, size: int) -> Ids:

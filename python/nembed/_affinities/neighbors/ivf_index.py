@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from nembed._affinities.neighbors.centroids import Centroids
+from nembed._affinities.neighbors.rows import every
 from nembed._backends.interface import Backend, Rows
 from nembed._utils import progress
 from nembed._utils.types import Floats, Ids
@@ -26,6 +27,7 @@ class Queries:
     rows: Rows
     coordinates: Rows
     nearby: Ids  # the nearest few lists of each
+    from_home: Floats  # the squared distance to the centre of the nearest
     own: Ids | None = None  # the training row that each is, and must not find
 
     @classmethod
@@ -33,7 +35,8 @@ class Queries:
         cls, rows: Rows, coordinates: Rows, centres: Centroids, count: int, own: Ids | None = None
     ) -> "Queries":
         count = min(count, NEARBY_LISTS, len(centres))
-        return cls(rows, coordinates, centres.nearest(coordinates, count), own)
+        nearby, squared = centres.search(coordinates, count)
+        return cls(rows, coordinates, nearby, squared[:, 0].copy(), own)
 
 
 class Index:
@@ -44,12 +47,21 @@ class Index:
         self.rows = points.rows
         self.centres = centres
         self.findable = findable
-        homes = np.full(len(points.nearby), -1, np.int32)
+        self.quantized = quantized
+        self.homes = homes = np.full(len(points.nearby), -1, np.int32)
         homes[findable] = points.nearby[findable, 0]
         self.populations = backend.comm.allreduce(
             np.bincount(homes[findable], minlength=len(centres))
         )
         self._lists = backend.ivf_index(points.coordinates, homes, centres.points, quantized)
+
+    def findable_for(self, queries: Queries) -> int:
+        return int(self.populations.sum()) - (queries.own is not None)
+
+    def probes(self, queries: Queries, chosen: Ids, count: int) -> Ids:
+        if count > queries.nearby.shape[1]:
+            return self.centres.nearest(queries.coordinates, count, chosen)
+        return np.ascontiguousarray(np.take(queries.nearby, chosen, axis=0)[:, :count])
 
     def candidates(self, queries: Queries, chosen: Ids, probes: Ids, count: int) -> Ids:
         ids = self._lists.search(queries.coordinates, chosen, probes, count)[0]
@@ -61,31 +73,28 @@ class Index:
         """The k nearest candidates of the chosen queries, and their squared distances."""
         return self.backend.rerank(queries.rows, chosen, self.rows, candidates, k)
 
-    def search(self, queries: Queries, k: int, effort: Effort) -> tuple[Ids, Floats]:
+    def search(
+        self, queries: Queries, k: int, effort: Effort, among: Ids | None = None
+    ) -> tuple[Ids, Floats]:
         """Each query's k nearest rows, whatever else is in its batch; -1 if there are too few."""
-        comm, size = self.backend.comm, len(queries.nearby)
+        among = every(queries.rows) if among is None else among
+        comm, size = self.backend.comm, len(among)
         ids, squared = np.empty((size, k), np.int32), np.empty((size, k), np.float32)
-        homes = queries.nearby[:, 0].astype(np.min_scalar_type(len(self.centres)))
+        homes = queries.nearby[among, 0].astype(np.min_scalar_type(len(self.centres)))
         # Each rank starts at other lists, so that none is asked by all at once.
-        left = np.roll(
-            np.argsort(homes, kind="stable").astype(np.int32), -comm.even_share(size).start
-        )
-        wanted = min(k, int(self.populations.sum()) - (queries.own is not None))
+        left = np.roll(np.argsort(homes, kind="stable"), -comm.even_share(size).start)
+        wanted = min(k, self.findable_for(queries))
         for probes in _ever_more(effort.probes, len(self.centres)):
             entries = comm.allreduce(len(left)) * (probes + effort.candidates) // comm.size
             batches = np.array_split(left, 1 + entries // _ENTRIES_PER_BATCH)
-            for done, chosen in enumerate(batches, 1):
-                if probes <= queries.nearby.shape[1]:
-                    lists = np.ascontiguousarray(
-                        np.take(queries.nearby, chosen, axis=0)[:, :probes]
-                    )
-                else:
-                    lists = self.centres.nearest(queries.coordinates, probes, chosen)
+            for done, batch in enumerate(batches, 1):
+                chosen = among[batch]
+                lists = self.probes(queries, chosen, probes)
                 candidates = self.candidates(queries, chosen, lists, effort.candidates)
-                ids[chosen], squared[chosen] = self.measure(queries, chosen, candidates, k)
+                ids[batch], squared[batch] = self.measure(queries, chosen, candidates, k)
                 progress.reach(done / len(batches))
             # Around an outlier the nearest lists can be nearly empty.
-            left = np.flatnonzero(ids[:, wanted - 1] < 0).astype(np.int32)
+            left = np.flatnonzero(ids[:, wanted - 1] < 0)
             if wanted == 0 or comm.allreduce(len(left)) == 0:
                 break
         return ids, squared

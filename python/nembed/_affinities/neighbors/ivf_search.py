@@ -4,45 +4,42 @@ Rows are reduced by PCA, grouped into one list for each k-means centroid, and qu
 query probes its nearest lists, and the best candidates are re-ranked on the original features.
 """
 
-import math
-import warnings
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
 from scipy import sparse
 
-from nembed._affinities.neighbors.calibration import calibrate
-from nembed._affinities.neighbors.centroids import LEAST_FEATURES_TO_QUANTIZE, Centroids, k_means
-from nembed._affinities.neighbors.duplicates import first_copies, unpack_originals
+from nembed._affinities.neighbors.calibration import calibrate, warn_if_poor
+from nembed._affinities.neighbors.centroids import (
+    LEAST_FEATURES_TO_QUANTIZE,
+    Centroids,
+    k_means,
+    list_count,
+)
+from nembed._affinities.neighbors.doubts import SPARE_CANDIDATES, CheckedIndex
+from nembed._affinities.neighbors.duplicates import findable_rows, first_copies, unpack_originals
 from nembed._affinities.neighbors.found import Neighbors
 from nembed._affinities.neighbors.ivf_index import NEARBY_LISTS, Effort, Index, Queries
-from nembed._affinities.neighbors.pca import Pca, fit_pca
-from nembed._affinities.neighbors.rows import FAST_METRICS, Encoding, readable
+from nembed._affinities.neighbors.pca import AXES, AXES_FOR_SCORES, Pca, fit_pca
+from nembed._affinities.neighbors.rows import FAST_METRICS, Encoding, every, readable
+from nembed._affinities.neighbors.ruler import Ruler
 from nembed._affinities.neighbors.search import SEARCHES, Built, Training
 from nembed._affinities.neighbors.sparse_search import SparseSearch, search_seconds
+from nembed._backends.communicator import Communicator
 from nembed._backends.cpu import CPU
 from nembed._backends.interface import Backend, Rows
 from nembed._utils import progress
 from nembed._utils.archive import Archive
+from nembed._utils.blocks import row_blocks
 from nembed._utils.caches import PicklesFieldsOnly
 from nembed._utils.types import Array, Floats, Ids, on_host
 from nembed._utils.validation import one_of, real_number, whole_number
 
 # Comparing every pair takes about a tenth of a second at this many products.
 _MOST_EXACT_WORK = 4e9
-# Candidates beyond k in an exact search, against the rounding of the matrix product.
-_SPARE_CANDIDATES = 8
-# Fewer axes scan faster and need more candidates measured.
-_AXES = 128
-_AXES_FOR_SCORES = 16
-# More lists scan fewer points, and take longer to find and to choose among.
-_LISTS_PER_ROOT = 1.5
-_LEAST_LIST = 128
-# Beyond this many rows the points no longer fit in the cache, and shorter lists pay.
-_MANY_ROWS = 100_000
-_POOR_RECALL = 0.7
+_AXES = AXES
 # Seconds on two cores for each entry of sparse rows, zeros included.
 _ENTRY_COST = 5e-9
 _SHORT_SECONDS = 2
@@ -55,7 +52,7 @@ _GREATEST = 2.0**50
 @SEARCHES.add("fast")
 @dataclass(frozen=True)
 class IvfSearch(PicklesFieldsOnly):
-    priority: ClassVar[int] = 2
+    priority: ClassVar[int] = 3
     is_distributed: ClassVar[bool] = True
     metric_params: ClassVar[None] = None
 
@@ -92,7 +89,7 @@ class IvfSearch(PicklesFieldsOnly):
         )
 
     @cached_property
-    def _indexes(self) -> dict[str, Index]:
+    def _indexes(self) -> dict[str, CheckedIndex]:
         return {}
 
     def query(self, backend: Backend, X: Any, k: int) -> Neighbors:
@@ -100,13 +97,11 @@ class IvfSearch(PicklesFieldsOnly):
         if backend.name not in self._indexes:
             centres = Centroids(backend, self.centres)
             points = self._queries(backend, self.rows, centres, 1)
-            findable = _findable(self.originals, slice(0, len(self.originals)))
-            self._indexes[backend.name] = Index(backend, points, centres, findable, self.quantized)
-        index = self._indexes[backend.name]
-        queries = self._queries(backend, X, index.centres, self.effort.probes)
-        effort = replace(self.effort, candidates=max(self.effort.candidates, k))
-        ids, squared = index.search(queries, k, effort)
-        return Neighbors(ids, self.encoding.distances(squared))
+            index = Index(backend, points, centres, findable_rows(self.originals), self.quantized)
+            self._indexes[backend.name] = CheckedIndex(index, self.rows, self.encoding, self.pca)
+        checked, X = self._indexes[backend.name], readable(X)
+        queries = self._queries(backend, X, checked.index.centres, self.effort.probes)
+        return checked.search(queries, X, k, self.effort)
 
     def data(self, ids: Array) -> Any:
         """Training rows; of unit length under a metric that ignores lengths."""
@@ -188,7 +183,7 @@ def search_itself(
         principal = fit_pca(
             backend,
             rows,
-            _AXES if reduces else int(np.clip(n_scores, _AXES_FOR_SCORES, _AXES)),
+            _AXES if reduces else int(np.clip(n_scores, AXES_FOR_SCORES, _AXES)),
             rng,
         )
         reduced, lengths = principal(backend, rows)
@@ -198,6 +193,7 @@ def search_itself(
             np.column_stack([scores[:, :3], on_host(lengths)]),
             lambda own, other: backend.rerank(rows, own, rows, other[:, None], 1)[1][:, 0] == 0,
         )
+        originals = _true_copies(comm, X, encoding, originals)
 
     # From the cheapest index to the most faithful, until one finds the neighbours.
     attempts: list[tuple[Pca | None, Rows, bool]] = []
@@ -210,34 +206,46 @@ def search_itself(
         for pca, coordinates, quantized in attempts:
             if needs_pca and pca is None:
                 return None
-            centres = k_means(backend, coordinates, 1 if exact else _list_count(size), rng)
+            centres = k_means(backend, coordinates, 1 if exact else list_count(size), rng)
             points = Queries.of(rows, coordinates, centres, NEARBY_LISTS, originals[span])
-            index = Index(backend, points, centres, _findable(originals, span), quantized)
+            findable = findable_rows(originals[span], span.start)
+            index = Index(backend, points, centres, findable, quantized)
             if exact:
-                effort, recall = Effort(1, k + 1 + _SPARE_CANDIDATES), 1.0
+                effort, recall = Effort(1, k + 1 + SPARE_CANDIDATES), 1.0
                 break
             calibration = calibrate(index, points, k, rng)
             effort, recall = calibration.effort, calibration.recall
             if calibration.index_suffices:
                 break
-    if recall < _POOR_RECALL:
-        warnings.warn(
-            f"The data has little structure to search by: about {recall:.0%} of the nearest "
-            "neighbours were found. For more, pass your own to Affinities.from_neighbors.",
-            stacklevel=2,
-        )
+    warn_if_poor(recall)
+    checked = CheckedIndex(index, X, encoding, pca)
     with progress.part("finding neighbours", 0.35, 1):
-        ids, squared = index.search(points, k, effort)
+        found = checked.search(points, X, k, effort)
     search = IvfSearch(encoding, X, originals, pca, quantized, centres.points, effort)
     if comm.size == 1:
-        search._indexes[backend.name] = index
-    return Built(search, Neighbors(ids, encoding.distances(squared)), comm.allgather(scores))
+        search._indexes[backend.name] = checked
+    return Built(search, found, comm.allgather(scores))
 
 
-def _findable(originals: Ids, span: slice) -> Ids:
-    return np.flatnonzero(originals[span] == np.arange(span.start, span.stop)).astype(np.int32)
+def exact_search(X: Any, metric: str) -> IvfSearch:
+    """One that finds every row, copies too, and is built without searching."""
+    X = readable(X)
+    encoding = Encoding.suited_to(CPU, X, metric)
+    rows = encoding.rows(CPU, X)
+    centre = np.median(rows.take(every(rows)[:: max(1, X.shape[0] // 31)].copy()), axis=0)
+    return IvfSearch(encoding, X, every(rows), None, False, centre[None], Effort(1, 1))
 
 
-def _list_count(size: int) -> int:
-    count = _LISTS_PER_ROOT * math.sqrt(size) * min(max(1, size / _MANY_ROWS) ** 0.3, 2)
-    return max(1, min(size // _LEAST_LIST, round(count)))
+def _true_copies(comm: Communicator, X: Any, encoding: Encoding, originals: Ids) -> Ids:
+    """Parts the rows that are equal only in float32."""
+    is_shared = np.bincount(originals)[originals] > 1
+    if not is_shared.any():
+        return originals
+    span, ruler = comm.local_range(X.shape[0]), Ruler(encoding.metric, X.shape[1], encoding.factor)
+    shared, hashes = np.flatnonzero(is_shared[span]), np.zeros(X.shape[0], np.uint64)
+    for block in row_blocks(len(shared), X.shape[1]):
+        hashes[shared[block]] = ruler.points(X[shared[block]]).hashes
+    fingerprints = np.column_stack([originals[span], hashes.view(np.int32).reshape(-1, 2)])
+    return first_copies(
+        comm, fingerprints, lambda own, other: originals[span][own] == originals[other]
+    )

@@ -1,5 +1,6 @@
 """The leading principal axes, along which a search compares rows first."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,10 +12,16 @@ from nembed._backends.interface import Backend, Rows
 from nembed._backends.threads import serial_blas
 from nembed._utils.types import Array, Floats, on_host
 
+# Fewer axes scan faster and need more candidates measured.
+AXES = 128
+AXES_FOR_SCORES = 16
+
 # The axes only guide the search, so a sample and a few rounds of subspace iteration suffice.
-_SAMPLE_SIZES = (512, 3072)
+_SAMPLE_SIZES = (256, 3072)
 _SAMPLE_ENTRIES = 1 << 24
 _ROUNDS = 2
+# LAPACK notices no interrupt, and copies its input. So wide data is taken a strip at a time.
+_FEATURES_PER_STRIP = 4096
 
 
 @dataclass(frozen=True)
@@ -36,7 +43,7 @@ def fit_pca(backend: Backend, rows: Rows, count: int, rng: np.random.Generator) 
     centre = some.mean(axis=0, dtype=np.float64).astype(np.float32)
     some -= centre
     some /= CPU.largest_magnitude(some) or 1
-    columns = _transposed(some)
+    strips = np.array_split(some, -(-features // _FEATURES_PER_STRIP), axis=1)
 
     def products(left: Floats, right: Floats) -> Floats:
         """right @ left.T, with the same bits at any thread count."""
@@ -46,11 +53,32 @@ def fit_pca(backend: Backend, rows: Rows, count: int, rng: np.random.Generator) 
     axes = rng.standard_normal((min(count, features), features), np.float32)
     with serial_blas():
         for _ in range(_ROUNDS):
-            image = products(columns, products(some, axes))
-            axes = np.ascontiguousarray(linalg.qr(image.T, mode="economic")[0].T)
+            scores = products(some, axes)
+            images = (products(_transposed(strip), scores) for strip in strips)
+            _orthonormalize(images, np.array_split(axes, len(strips), axis=1))
         scores = products(some, axes)
         rotation = np.linalg.eigh(products(scores, scores).astype(np.float64))[1][:, ::-1]
-        return Pca(centre, np.ascontiguousarray(rotation.T @ axes, np.float32))
+        for strip in np.array_split(axes, len(strips), axis=1):
+            strip[:] = rotation.T @ strip
+    return Pca(centre, axes)
+
+
+def principal_scores(rows: Rows, count: int) -> Floats:
+    pca = fit_pca(CPU, rows, int(np.clip(count, AXES_FOR_SCORES, AXES)), np.random.default_rng(0))
+    return np.ascontiguousarray(pca(CPU, rows)[0][:, :count])
+
+
+def _orthonormalize(strips: Iterable[Floats], out: list[Floats]) -> None:
+    """Of rows that come in strips of columns: a QR of each, and then one of all their triangles."""
+    triangles = []
+    for strip, target in zip(strips, out, strict=True):
+        basis, triangle = linalg.qr(strip.T, mode="economic", check_finite=False)
+        target[:] = basis.T
+        triangles.append(triangle)
+    if len(out) > 1:
+        mixes = np.split(linalg.qr(np.vstack(triangles), mode="economic")[0], len(out))
+        for mix, target in zip(mixes, out, strict=True):
+            target[:] = mix.T @ target
 
 
 def _transposed(rows: Floats) -> Floats:

@@ -31,16 +31,10 @@ class Encoding:
     @classmethod
     def suited_to(cls, backend: Backend, X: Any, metric: str) -> "Encoding":
         """Also refuses data that is not finite."""
-        is_sparse = sparse.issparse(X)
-        largest = backend.largest_magnitude(X.data if is_sparse else X)
-        first_row = backend.comm.local_range(X.shape[0]).start
-        if not math.isfinite(largest):
-            require_finite(X, "X", first_row)
+        factor = scale_factor(backend, X)
         if metric != "euclidean":
             return cls(metric)
-        exponent = math.frexp(backend.comm.allgather(np.array([largest])).max())[1]
-        factor = 2.0 ** min(_LARGEST_EXPONENT - exponent, 1000)
-        if is_sparse or X.dtype.itemsize <= 2 or X.dtype == np.float32:
+        if sparse.issparse(X) or X.dtype.itemsize <= 2 or X.dtype == np.float32:
             return cls(metric, factor)
         some = on_host(X[:: max(1, len(X) * backend.comm.size // 256)]).astype(np.float64)
         return cls(metric, factor, np.median(backend.comm.allgather(some * factor), axis=0))
@@ -54,6 +48,16 @@ class Encoding:
         if self.metric == "euclidean":
             return np.divide(np.sqrt(squared), self.factor, dtype=np.float64)
         return np.divide(squared, 2, dtype=np.float64)
+
+
+def scale_factor(backend: Backend, X: Any, exponent: int = _LARGEST_EXPONENT) -> float:
+    """The power of two that takes the largest entry near 2^exponent. Refuses NaN and infinity."""
+    largest = backend.largest_magnitude(X.data if sparse.issparse(X) else X)
+    first_row = backend.comm.local_range(X.shape[0]).start
+    if not math.isfinite(largest):
+        require_finite(X, "X", first_row)
+    largest = backend.comm.allgather(np.array([largest])).max()
+    return float(2.0 ** min(exponent - math.frexp(largest)[1], 1000))
 
 
 def readable(X: Any) -> Any:

@@ -3,22 +3,20 @@
 A new search is a class with the methods of `Search`, decorated with ``@SEARCHES.add(name)``.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple, Protocol, TypeAlias
+from typing import Any, ClassVar, NamedTuple, Protocol
 
 import numpy as np
 
 from nembed._affinities.neighbors.found import Neighbors
+from nembed._affinities.neighbors.metrics import Metric as Metric
+from nembed._affinities.neighbors.metrics import canonical
 from nembed._backends.interface import Backend
 from nembed._utils.archive import Archive
 from nembed._utils.registry import Registry
 from nembed._utils.types import Array, Floats, Ids
 
-Metric: TypeAlias = str | Callable[..., float]
-
 SEARCHES = Registry("the search")
-_SYNONYMS = {"l2": "euclidean"}
 
 
 @dataclass(frozen=True)
@@ -34,8 +32,7 @@ class Training:
     def of(
         cls, rows: Any, metric: Metric, metric_params: dict[str, Any] | None, dimension: int = 3
     ) -> "Training":
-        name = _SYNONYMS.get(metric, metric) if isinstance(metric, str) else metric
-        return cls(rows, metric if metric_params else name, metric_params, max(3, dimension))
+        return cls(rows, *canonical(metric, metric_params), max(3, dimension))
 
 
 class Built(NamedTuple):

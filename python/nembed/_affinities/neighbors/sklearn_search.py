@@ -1,4 +1,4 @@
-"""Exact neighbours through scikit-learn, for any other metric."""
+"""Exact neighbours through scikit-learn, for functions and for the metrics that have no kernel."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,7 +9,10 @@ from scipy import sparse
 from sklearn import config_context
 from sklearn.neighbors import VALID_METRICS, NearestNeighbors
 
+from nembed._affinities.neighbors.coordinates import KEYWORDS
 from nembed._affinities.neighbors.found import Neighbors
+from nembed._affinities.neighbors.metrics import SYNONYMS
+from nembed._affinities.neighbors.ruler import MEASURED_METRICS
 from nembed._affinities.neighbors.search import SEARCHES, Built, Metric, Training
 from nembed._backends.cpu import CPU
 from nembed._backends.interface import Backend
@@ -24,6 +27,7 @@ _WORKING_MEGABYTES = 64
 # scikit-learn notices no interrupt inside a call, so those are kept short.
 _PRODUCTS_PER_BATCH = 200_000_000
 _LEAST_BATCH = 32
+_OF_BOOLEANS = ("russellrao", "yule")
 
 
 @SEARCHES.add("general")
@@ -42,13 +46,20 @@ class SklearnSearch(PicklesFieldsOnly):
         return True
 
     @classmethod
-    def build(cls, backend: Backend, training: Training, k: int, rng: np.random.Generator) -> Built:
+    def over(cls, training: Training) -> "SklearnSearch":
         X = on_host(training.rows)
         if isinstance(training.metric, str):
             known = {*VALID_METRICS["brute"], *VALID_METRICS["ball_tree"]} - {"pyfunc"}
-            one_of(training.metric, "metric", sorted(known))
+            one_of(
+                training.metric, "metric", sorted({*known, *MEASURED_METRICS, *KEYWORDS, *SYNONYMS})
+            )
         require_finite(X, "X")
-        search = cls(training.metric, training.metric_params, X)
+        return cls(training.metric, training.metric_params, X)
+
+    @classmethod
+    def build(cls, backend: Backend, training: Training, k: int, rng: np.random.Generator) -> Built:
+        search = cls.over(training)
+        X = search.rows
         with progress.part("finding neighbours", 0, 1):
             found = search.query(CPU, X, k + 1)
         return Built(search, found.without(np.arange(X.shape[0], dtype=np.int32)))
@@ -62,7 +73,19 @@ class SklearnSearch(PicklesFieldsOnly):
             metric_params=options,
             # The threads would share this metric's one buffer, and get wrong distances.
             n_jobs=1 if self.metric == "mahalanobis" else threads_in_use(),
-        ).fit(self.rows)
+        ).fit(self.read(self.rows[self._order]))
+
+    @cached_property
+    def _order(self) -> Array:
+        """scikit-learn gives ties to early rows, and the user's order often means something."""
+        return np.random.default_rng(0).permutation(self.rows.shape[0])
+
+    def read(self, X: Any) -> Any:
+        if self.metric in _OF_BOOLEANS:
+            return (X.toarray() if sparse.issparse(X) else X) != 0
+        if sparse.issparse(X) != sparse.issparse(self.rows):
+            return X.toarray() if sparse.issparse(X) else sparse.csr_array(X)
+        return X
 
     def query(self, backend: Backend, X: Any, k: int) -> Neighbors:
         X, parts = on_host(X), []
@@ -74,16 +97,22 @@ class SklearnSearch(PicklesFieldsOnly):
         return Neighbors.joined(parts)
 
     def _nearest(self, X: Any, k: int, first_row: int) -> Neighbors:
-        if sparse.issparse(X) != sparse.issparse(self.rows):
-            X = X.toarray() if sparse.issparse(X) else sparse.csr_array(X)
-        with config_context(working_memory=_WORKING_MEGABYTES):
-            distances, ids = self.index.kneighbors(X, min(k, self.rows.shape[0]))
+        try:
+            with config_context(working_memory=_WORKING_MEGABYTES):
+                distances, ids = self.index.kneighbors(self.read(X), min(k, self.rows.shape[0]))
+        except TypeError as error:
+            if not (isinstance(self.metric, str) and self.metric_params):
+                raise
+            raise TypeError(
+                f"The metric {self.metric!r} does not take the metric_params "
+                f"{', '.join(self.metric_params)} for this data: {error}"
+            ) from None
         if np.isnan(distances).any():
             row = first_row + np.flatnonzero(np.isnan(distances).any(axis=1))[0]
             raise ValueError(f"The metric {self.metric!r} gives NaN for row {row} of X.")
         missing = ((0, 0), (0, k - ids.shape[1]))
         distances = np.pad(np.maximum(distances, 0), missing, constant_values=np.inf)
-        return Neighbors.nearest(np.pad(ids, missing), distances, k)
+        return Neighbors.nearest(np.pad(self._order[ids], missing), distances, k)
 
     def data(self, ids: Array) -> Any:
         return self.rows[ids]

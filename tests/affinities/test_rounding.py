@@ -1,0 +1,188 @@
+"""Tables on which float32 products find the wrong neighbours, and ties."""
+
+import numpy as np
+import pytest
+import reference
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from searching import distances, graph_recall, own_recall, recall, searched
+
+import nembed
+from nembed._affinities.neighbors import calibration
+
+
+def with_gap(X, gap):
+    X[::2, 3] += gap
+    return X
+
+
+def with_code(X, code, share=0.05, columns=(3,)):
+    rng = np.random.default_rng(1)
+    for column in columns:
+        X[rng.random(len(X)) < share, column] = code
+    return X
+
+
+TABLES = {
+    "gap": lambda X: with_gap(X, 1e5),
+    "gap beyond float32": lambda X: with_gap(X, 1e10),
+    "gap in float32": lambda X: with_gap(X, 1e5).astype("f4"),
+    "code": lambda X: with_code(X, -99999),
+    "codes in float32": lambda X: with_code(X, -99999, columns=range(4)).astype("f4"),
+    "rare code": lambda X: with_code(X, -99999, 0.004),
+    "largest float32": lambda X: with_code(X, np.finfo("f4").min).astype("f4"),
+    "islands": lambda X: X + 1e9 * reference.blobs(5, X.shape[1])[0][np.arange(len(X)) % 5],
+}
+
+
+@pytest.mark.parametrize("table", TABLES)
+def test_the_exact_search_is_right_and_training_rows_get_their_places(table, rng):
+    X = TABLES[table](rng.normal(size=(1000, 10)))
+    model = nembed.LogElasticEmbedding(max_iter=5, random_state=0).fit(X)
+    assert graph_recall(model.affinities_.matrix, X, 3) > 0.98
+    assert_array_equal(model.transform(X), model.embedding_)
+    assert own_recall(searched(X), X, rows=np.arange(1000)) == 1
+
+
+@pytest.mark.parametrize("features", [10, 40, 250])
+@pytest.mark.parametrize("table", TABLES)
+def test_the_approximate_search_keeps_its_recall_in_every_group(table, features, rng, approximate):
+    X = rng.normal(size=(4000, 8)) @ rng.normal(size=(8, features)) / 3
+    X = TABLES[table](X)
+    built = searched(X)
+    for rows in np.split(np.argsort(X[:, 3])[np.r_[:16, -100:0]], [16]):
+        assert own_recall(built, X, rows=rows) > 0.88
+    assert_array_equal(
+        built.search.query(nembed._backends.cpu.CPU, X[::7], 3).ids[:, 0], np.arange(0, 4000, 7)
+    )
+
+
+@pytest.mark.parametrize("table", ["gap", "gap beyond float32", "code"])
+def test_the_gpu_is_right_too(table, gpu, rng):
+    X = TABLES[table](rng.normal(size=(150, 10)))
+    built = searched(gpu.to_device(X), backend=gpu)
+    assert own_recall(built, X) == 1
+    assert recall(built.search.query(gpu, X[:20] + 0.1, 5).ids, distances(X[:20] + 0.1, X)) == 1
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine", "manhattan"])
+@pytest.mark.parametrize("constant", [2020, 1e4, 1e9])
+def test_a_constant_column_in_sparse_rows(constant, metric, rng, request):
+    X = sparse.random_array((1500, 300), density=0.02, rng=rng)
+    X = sparse.hstack([X, np.full((1500, 1), constant)], format="csr")
+    assert own_recall(searched(X, metric), X, metric) == 1
+    request.getfixturevalue("approximate")
+    assert own_recall(searched(X, metric), X, metric) > 0.9
+
+
+@settings(max_examples=200)
+@given(
+    seed=st.integers(0, 2**16),
+    features=st.sampled_from([3, 10, 70]),
+    scale=st.sampled_from([1e-20, 1e-3, 1, 1e15]),
+    offset=st.sampled_from([0, 2020, 1e4, -1e7]),
+    gap=st.sampled_from([0, 30, 1e3, 1e5, 1e8, 1e11]),
+    code=st.sampled_from([None, -999, -99999, 1e20]),
+    dtype=st.sampled_from(["f4", "f8"]),
+    store=st.sampled_from([np.asarray, sparse.csr_array]),
+    metric=st.sampled_from(["euclidean", "euclidean", "cosine", "manhattan", "chebyshev"]),
+)
+def test_no_offset_scale_gap_or_code_makes_an_exact_search_wrong(
+    seed, features, scale, offset, gap, code, dtype, store, metric
+):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(260, features)) + offset * (rng.random(features) < 0.5)
+    X[:, 0] += gap * rng.integers(3, size=len(X))
+    if code is not None:
+        X[rng.random(len(X)) < 0.15, 1] = code
+    X, new = np.split((X * scale).astype(dtype), [240])
+    # Directions are read to 44 bits, which bounds the least angle.
+    least = 1e-13 if metric == "cosine" else 0
+    built, wanted = searched(store(X), metric, k=6), distances(np.vstack([X, new]), X, metric)
+    originals, asked = (
+        built.search.originals,
+        built.search.query(nembed._backends.cpu.CPU, store(new), 6),
+    )
+    assert wanted[np.arange(240), originals].max() <= least**2
+    wanted[:, originals != np.arange(240)] = wanted[np.arange(240), originals] = np.inf
+    nearest = np.sqrt(np.sort(wanted, axis=1)[:, :6])
+    ids = np.vstack([built.neighbors.ids, asked.ids])
+    found = np.where(ids < 0, np.inf, np.take_along_axis(wanted, ids, axis=1))
+    assert_allclose(np.sqrt(np.sort(found, axis=1)), nearest, rtol=1e-6, atol=least)
+
+
+def tags(rng, size=3000, kinds=60):
+    X = np.zeros((size, kinds), np.float32)
+    np.put_along_axis(X, rng.random((size, kinds)).argsort(axis=1)[:, :4], 1, axis=1)
+    return X
+
+
+@pytest.mark.parametrize("is_exact", [True, False])
+@pytest.mark.parametrize("kinds", [20, 60, 1000])
+@pytest.mark.parametrize(
+    ("store", "metric"),
+    [(np.asarray, "euclidean"), (sparse.csr_array, "cosine"), (np.asarray, "jaccard")],
+)
+def test_ties_favour_no_rows(store, metric, kinds, is_exact, rng, request):
+    if not is_exact:
+        request.getfixturevalue("approximate")
+    X = np.unique(tags(rng, kinds=kinds), axis=0)
+    X = store(rng.permutation(X))
+    ids = searched(X, metric).neighbors.ids
+    counts = np.bincount(ids.ravel(), minlength=len(ids))
+    assert counts[: len(ids) // 4].sum() == pytest.approx(
+        counts[-(len(ids) // 4) :].sum(), rel=0.08
+    )
+    if is_exact:
+        assert counts.max() < 45
+
+
+def test_ties_are_broken_alike_for_dense_and_sparse_rows_and_on_any_threads(rng):
+    X = tags(rng, 1000)
+    assert_array_equal(
+        *(np.sort(searched(each).neighbors.ids) for each in (X, sparse.csr_array(X)))
+    )
+    assert_array_equal(*(nembed.embed(X, random_state=0, n_jobs=n, max_iter=20) for n in (1, 3)))
+
+
+def test_noise_is_searched_at_a_bounded_cost_with_a_warning(monkeypatch, rng):
+    monkeypatch.setattr(calibration, "_MOST_SCANNED", 1000)
+    X = rng.normal(size=(10_000, 100)).astype("f4")
+    with pytest.warns(UserWarning, match="little structure") as caught:
+        built = searched(X)
+    assert built.search.effort.probes <= len(built.search.centres) / 8
+    told = float(str(caught[0].message).split("about ")[1].split("%")[0]) / 100
+    assert own_recall(built, X) == pytest.approx(told, abs=0.05)
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "manhattan"])
+def test_the_pca_start_spreads_over_every_axis(metric, rng):
+    model = nembed.LogElasticEmbedding(6, metric=metric, init="pca", max_iter=0, random_state=0)
+    spreads = model.fit_transform(rng.normal(size=(500, 10))).std(axis=0)
+    assert spreads.min() > 0.5 * spreads.max()
+
+
+ON_RANKS = """
+import numpy as np
+from mpi4py import MPI
+from searching import own_recall, searched
+from nembed._affinities.neighbors import ivf_search
+from nembed._affinities.neighbors.found import Neighbors
+from nembed._backends.mpi.backend import MpiBackend
+from nembed._backends.mpi.communicator import MpiCommunicator
+
+comm = MpiCommunicator(MPI.COMM_WORLD)
+X = np.random.default_rng(0).normal(size=(1500, 30)).round()
+X[900::2, 3] += 1e10
+for ivf_search._MOST_EXACT_WORK, least in ((4e9, 1), (0, 0.9)):
+    built = searched(np.split(X, [400])[comm.rank], backend=MpiBackend(comm))
+    built = built._replace(neighbors=Neighbors(comm.allgather(built.neighbors.ids), None))
+    assert min(own_recall(built, X, rows=np.arange(n, 1500, 2)) for n in (1, 900)) >= least
+"""
+
+
+def test_doubts_are_settled_across_ranks(mpiexec):
+    result = mpiexec(2, "-m", "mpi4py", "-c", ON_RANKS)
+    assert result.returncode == 0, result.stderr
