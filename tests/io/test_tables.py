@@ -42,6 +42,7 @@ def read(text, name="data.csv", **read_options):
         CLEAN.replace(",", "\t").replace(".", ","),
         CLEAN.replace(",", " ").replace(".", ","),
         CLEAN.replace(",", "|"),
+        CLEAN.replace("-", "−"),
         CLEAN.replace(",", " , "),
         CLEAN.replace(",", "   ").replace("\n", " \n  "),
         CLEAN.replace("\n", "\r\n"),

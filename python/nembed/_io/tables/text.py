@@ -103,7 +103,7 @@ def _numbers(path: Path, dialect: Dialect, cells: Any, names: list[str]) -> Arra
 
     numbers = cells.copy(deep=False)
     for column in (name for name, dtype in cells.dtypes.items() if dtype.kind not in "iuf"):
-        text = cells[column].astype(str).str.strip()
+        text = cells[column].astype(str).str.strip().str.replace("−", "-")
         if dialect.decimal == ",":
             text = text.str.replace(".", "?").str.replace(",", ".")
         numbers[column] = text.where(pd.to_numeric(text, errors="coerce").notna(), "nan").map(float)
