@@ -11,15 +11,14 @@ import numpy as np
 
 from nembed._backends.devices import DEVICES
 from nembed._backends.interface import DeviceError
+from nembed._cli import pictures
 from nembed._io.annotated.conventions import column_of, expression_of, store_map
 from nembed._io.columns import find_column, listed
 from nembed._io.models.loading import load
 from nembed._io.tables import reading, writing
-from nembed._io.tables.labels import as_numbers_if_all_are, read_labels
+from nembed._io.tables.labels import read_labels
 from nembed._io.tables.streams import ending_of
 from nembed._io.tables.table import ReadOptions, Table, transposed, unused_name
-from nembed._report.plotting.picture import picture_format
-from nembed._report.plotting.plot import plot
 from nembed._utils.types import Array
 
 # What a user can cause, and gets as one line.
@@ -72,13 +71,8 @@ def add_dialect(group: Any) -> None:
     )
 
 
-def add_picture(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--plot",
-        type=Path,
-        metavar="FILE",
-        help="a picture such as map.png, or map.html for zoom and hover",
-    )
+def add_picture(parser: argparse.ArgumentParser, fits: bool) -> None:
+    pictures.add_arguments(parser, fits)
     parser.add_argument(
         "--labels",
         metavar="FILE_OR_COLUMN",
@@ -116,12 +110,13 @@ def load_map(path: Path) -> Any:
 def check_files(options: argparse.Namespace, outputs: list[Path], inputs: list[Path]) -> None:
     is_annotated = ending_of(options.input) == ".h5ad"
     writing.check_format(options.output, takes_annotated=is_annotated)
-    if options.plot:
-        picture_format(options.plot)
+    pictures.check_options(options)
     # An AnnData that is written back loses nothing.
     in_place = is_annotated and options.output.suffix.lower() == ".h5ad"
-    read = [*inputs, options.labels, None if in_place else options.input]
-    writing.check_outputs([options.output, options.plot, *outputs], read)
+    read = [*inputs, options.labels, options.data, None if in_place else options.input]
+    writing.check_outputs(
+        [options.output, options.plot, options.atlas, options.colors, *outputs], read
+    )
 
 
 def read_input(options: argparse.Namespace, expected: Any = None) -> tuple[Table, str | None]:
@@ -190,7 +185,4 @@ def write_map(
             np.column_stack([Z, *more.values()]) if options.output.suffix.lower() == ".npy" else Z
         )
         writing.write_table(options.output, rows, writing.axis_names(Z.shape[1]), others, after)
-    if options.plot:
-        colors = None if labels is None else as_numbers_if_all_are(table.carried[labels])
-        plot(Z[:, :3], colors, path=options.plot, ids=next(iter(others.values()), None))
     tell(table)

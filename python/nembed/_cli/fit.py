@@ -10,6 +10,7 @@ import numpy as np
 
 from nembed._backends.mpi.communicator import MpiCommunicator, mpi
 from nembed._cli import common
+from nembed._cli.pictures import Pictures
 from nembed._estimators.annotated import fit_annotated
 from nembed._estimators.eigenmaps import LaplacianEigenmaps
 from nembed._estimators.elastic import ElasticEmbedding
@@ -64,7 +65,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         default=[],
         help="columns that the model keeps beside --labels, for nembed project --transfer",
     )
-    common.add_picture(parser)
+    common.add_picture(parser, fits=True)
     parser.add_argument(
         "--objective", choices=_ESTIMATORS, default="log-elastic", help="default: %(default)s"
     )
@@ -113,7 +114,7 @@ def run(options: argparse.Namespace) -> None:
         return _run_on_ranks(options)
     model = _model(options)
     table, labels = common.read_input(options)
-    kept = _kept_columns(options, table, labels)
+    kept, pictures = _kept_columns(options, table, labels), Pictures(options, table, labels)
     if options.verbose:
         common.say(f"{table.rows.shape[0]:,} rows of {table.rows.shape[1]:,} features")
         common.tell(table)
@@ -123,7 +124,7 @@ def run(options: argparse.Namespace) -> None:
         model._adopt(model._for_cells(table.annotated, {})._fitted_to(table.rows))
     else:
         _fit_cells(options, model, table)
-    _write(options, model, table, labels, kept)
+    _write(options, model, table, labels, kept, pictures)
 
 
 def _fit_cells(options: argparse.Namespace, model: Model, table: Table) -> None:
@@ -148,10 +149,10 @@ def _run_on_ranks(options: argparse.Namespace) -> None:
                     "With --mpi each rank reads its own rows: give a .npy or a plain IDX file."
                 )
             table, labels = common.read_input(options)
-            kept = _kept_columns(options, table, labels)
+            kept, pictures = _kept_columns(options, table, labels), Pictures(options, table, labels)
             fit_on(comm, model, table.rows[comm.even_share(len(table.rows))])
             if comm.rank == 0:
-                _write(options, model, table, labels, kept)
+                _write(options, model, table, labels, kept, pictures)
     except (*common.MISTAKES, KeyboardInterrupt):
         if comm.rank == 0:
             raise
@@ -206,9 +207,12 @@ def _write(
     table: Table,
     labels: str | None,
     kept: dict[str, Array],
+    pictures: Pictures,
 ) -> None:
     if options.model:
         if table.names is not None:
             model.feature_names_in_ = np.array(table.names, object)
         model.annotate(kept).save(options.model)
-    common.write_map(options, table, labels, model.embedding_, {})
+    more = {"reliability": model.reliability_} if options.reliability else {}
+    common.write_map(options, table, labels, model.embedding_, more)
+    pictures.write(model.embedding_, more, model)

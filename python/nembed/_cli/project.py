@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from nembed._cli import common
+from nembed._cli.pictures import Pictures
 from nembed._io.columns import required_columns
 from nembed._io.tables import writing
 from nembed._new_points.projection import as_columns
@@ -38,7 +39,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         default=[],
         help="predicts these columns, which the fit kept by --labels or --keep, with a confidence",
     )
-    common.add_picture(parser)
+    common.add_picture(parser, fits=False)
     common.add_reading(parser)
     common.add_running(parser)
 
@@ -50,9 +51,12 @@ def run(options: argparse.Namespace) -> None:
     table, labels = common.read_input(options, getattr(model, "feature_names_in_", None))
     if table.rows is not table.annotated:
         vars(model).pop("feature_names_in_", None)  # the reader has matched them
+    pictures = Pictures(options, table, labels)
     result = model._projected(table.rows)
     more = {"novelty": result.novelty.astype(np.float32)} if options.novelty else {}
-    common.write_map(options, table, labels, result.places, more | as_columns(result, wanted))
+    more |= as_columns(result, wanted)
+    common.write_map(options, table, labels, result.places, more)
+    pictures.write(result.places, more, reference=model)
 
 
 def _wanted_columns(options: argparse.Namespace, kept: list[str]) -> list[str]:
