@@ -104,7 +104,7 @@ def _page(bench: Bench, name: str, *arguments: Any, **keywords: Any) -> dict[str
     result = {"MB": path.stat().st_size / 1e6, "writing (s)": time.perf_counter() - start}
     try:
         with _tab(bench) as tab:
-            return result | _answers(tab, path, bench.file(f"-{name}-page.png"))
+            return result | _answers(tab, path)
     except Skipped as reason:
         bench.say(f"Skipped the browser: {reason}")
         return result
@@ -124,7 +124,7 @@ def _tab(bench: Bench) -> Iterator[Any]:
         yield browser.new_page(offline=True, viewport=_SCREEN)
 
 
-def _answers(tab: Any, path: Path, screenshot: Path) -> dict[str, float]:
+def _answers(tab: Any, path: Path) -> dict[str, float]:
     """Each time runs from the user's action until the page holds its answer."""
 
     def until(condition: str) -> float:
@@ -136,6 +136,7 @@ def _answers(tab: Any, path: Path, screenshot: Path) -> dict[str, float]:
     tab.goto(path.resolve().as_uri())
     result = {"open (s)": until("document.getElementById('notice').hidden")}
     result["all drawn (s)"] = until(is_drawn)
+    tab.screenshot(path=path.with_name(f"{path.stem}-whole.png"))
     hovers = []
     for row in range(50, 1550, 300):
         tab.mouse.move(1, 1)
@@ -156,6 +157,6 @@ def _answers(tab: Any, path: Path, screenshot: Path) -> dict[str, float]:
     result["lasso (s)"] = until("document.getElementById('count').textContent.includes(' of ')")
     result["redrawn (s)"] = until(is_drawn)
     result["in the lasso"] = int(tab.text_content("#count").split()[0].replace(",", ""))
-    tab.mouse.move(*centre)
-    tab.screenshot(path=screenshot)
+    tab.mouse.move(*corners[0] - (25, 0))
+    tab.screenshot(path=path.with_name(f"{path.stem}-lasso.png"))
     return result

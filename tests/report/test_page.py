@@ -154,6 +154,14 @@ def test_a_page_returns_a_plotly_figure_of_the_points(tmp_path):
     assert len(pickle.loads(pickle.dumps(figure)).data) == 2
 
 
+def test_a_column_of_vectors_is_left_out_with_a_warning(show, rng):
+    frame = pd.DataFrame({"vector": list(rng.normal(size=(50, 384))), "tags": [["a"], []] * 25})
+    with pytest.warns(UserWarning, match="columns of vectors: .'vector'"):
+        page = show(GRID, data=frame, neighbors=np.tile([0, 3, -1, 5], (50, 1)))
+    assert page.open(3) == {"tags": "[]"}
+    assert page.rows("#row") == [0, 5]
+
+
 def test_the_page_forbids_itself_the_network(tmp_path):
     nembed.plot(GRID, path=tmp_path / "map.html")
     text = (tmp_path / "map.html").read_text("utf-8")

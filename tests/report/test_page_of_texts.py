@@ -123,7 +123,10 @@ def test_search_and_legend_filter_together(page, texts):
     expect(page("#search")).to_have_value("")
 
     page("#color").select_option(label="label")
-    page("#legend .entry").filter(has_text=MARKUP).click()
+    entries = page("#legend .entry")
+    entries.nth(1).press("ArrowUp")
+    expect(entries.filter(has_text=MARKUP)).to_be_focused()
+    page.keyboard.press("Enter")
     expect(page("#count")).to_have_text(count(frame.label == MARKUP, texts))
     other = next(row for row in texts.lone if frame.label[row] != MARKUP)
     assert np.ptp(page.colors([other])) < 0.03  # grey
@@ -157,6 +160,8 @@ def test_a_lasso_counts_lists_sums_up_and_exports(page, texts):
     inside = Polygon(corners).contains_points(places)
     assert inside[texts.lone[0]] and 20 < inside.sum() < len(inside) / 2
     expect(page("#count")).to_have_text(count(inside, texts))
+    counts = page("#legend .entry:visible .number").all_text_contents()
+    assert sorted(map(int, counts)) == sorted(frame.label[inside].value_counts())
     assert page.rows("#list") == np.flatnonzero(inside)[:50].tolist()
 
     def percent(values):

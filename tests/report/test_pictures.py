@@ -80,6 +80,8 @@ def test_labels_stay_text(tmp_path):
         (np.array([1, 2, 1], "m8[D]"), ["1 days 00:00:00", "2 days 00:00:00"]),
         (np.array([3, 1, 3], np.float16), ["1", "3"]),
         (range(3), ["0", "1", "2"]),
+        (np.array([3, 1, 3], ">i4"), ["1", "3"]),
+        (pd.MultiIndex.from_arrays([list("aab"), list("xxy")]), ["('a', 'x')", "('b', 'y')"]),
     ],
 )
 def test_labels_of_every_kind(labels, wanted):

@@ -13,6 +13,7 @@ from nembed._utils.validation import plain_tensor
 
 MOST_CLASSES_IN_LEGEND = 40
 _LARGEST_EXACT_FLOAT = 2**53
+_LONGEST_LIST = 16
 
 
 @dataclass(frozen=True)
@@ -60,22 +61,41 @@ def as_series(values: Any, size: int | None, name: str) -> Any:
         values = values.to_pandas()
     if isinstance(values, pd.DataFrame) and values.shape[1] == 1:
         values = values.iloc[:, 0]
+    if isinstance(values, pd.MultiIndex):
+        values = values.to_flat_index()
     if not isinstance(values, pd.Series | pd.Index | pd.api.extensions.ExtensionArray):
-        # NumPy would pad every text in a list to the longest.
-        is_texts = isinstance(values, list | tuple) and any(isinstance(v, str) for v in values)
-        array = np.asarray(on_host(plain_tensor(values)), object if is_texts else None)
-        if array.ndim == 0 or array.shape[1:] not in ((), (1,)):
-            raise ValueError(f"{name} needs one entry for each point, not shape {array.shape}.")
-        if np.ma.is_masked(values):
-            array = np.where(values.mask, np.array(None), array)
-        values = array.ravel().astype(object if array.dtype.kind in "SUTV" else array.dtype.type)
-        values = array.ravel() if array.dtype.kind in "mM" else values
+        values = _as_vector(values, name)
     if size is not None and len(values) != size:
         raise ValueError(
             f"{name} needs one entry for each of {size} points, not shape {np.shape(values)}."
         )
     is_objects = values.dtype == object
     return pd.Series(values, dtype=object if is_objects else None).reset_index(drop=True)
+
+
+def _as_vector(values: Any, name: str) -> Array:
+    # Of a list, NumPy would pad every text to the longest, and refuse cells that are lists.
+    is_list = isinstance(values, list | tuple)
+    is_objects = is_list and any(isinstance(cell, str | list | tuple) for cell in values)
+    array = np.asarray(on_host(plain_tensor(values)), object if is_objects else None)
+    if array.ndim == 0 or array.shape[1:] not in ((), (1,)):
+        raise ValueError(f"{name} needs one entry for each point, not shape {array.shape}.")
+    if np.ma.is_masked(values):
+        array = np.where(values.mask, np.array(None), array)
+    # pandas takes neither NumPy's strings nor the other byte order.
+    is_text = array.dtype.kind in "SUTV"
+    return array.ravel().astype(object if is_text else array.dtype.newbyteorder("="))
+
+
+def holds_vectors(series: Any) -> bool:
+    """Such as the embeddings that were mapped."""
+    first = series.dropna().head(1).tolist() if series.dtype.kind == "O" else []
+    return any(
+        isinstance(cell, np.ndarray | list)
+        and len(cell) > _LONGEST_LIST
+        and isinstance(cell[0], float | np.floating)
+        for cell in first
+    )
 
 
 def column_of(series: Any, as_classes: bool = False) -> Column:
@@ -152,7 +172,7 @@ def table_of(data: Any, size: int) -> dict[str, Any]:
             raise ValueError(f"data needs one row for each of {size} points, but has {len(frame)}.")
         columns = list(frame.items())
         if frame.index.name is not None or frame.index.dtype.kind not in "iu":
-            columns.insert(0, (frame.index.name or "index", frame.index.to_flat_index()))
+            columns.insert(0, (frame.index.name or "index", frame.index))
     table: dict[str, Any] = {}
     for name, values in columns:
         table[new_name(str(name), table)] = as_series(values, size, f"data[{name!r}]")

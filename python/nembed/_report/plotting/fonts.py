@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Any
 from unicodedata import category
 
-_LONGEST_NAME = 40
+_LONGEST_NAME = 48
 
 
 def text_style(texts: Iterable[str]) -> dict[str, Any]:

@@ -36,7 +36,7 @@ class NameLayer(Artist):
         style["bbox"] = {
             "boxstyle": "round,pad=0.12,rounding_size=0.4",
             "color": "white",
-            "alpha": 0.7,
+            "alpha": 0.8 if is_short else 0.6,
             "linewidth": 0,
         }
         self.texts = [Text(text=_wrapped(name.text), **style) for name in names]

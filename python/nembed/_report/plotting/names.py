@@ -7,7 +7,7 @@ import numpy as np
 from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
-from nembed._report.plotting.columns import Classes
+from nembed._report.plotting.columns import MOST_CLASSES_IN_LEGEND, Classes
 from nembed._utils.types import Array
 
 _MOST_NAMES = 300
@@ -43,20 +43,24 @@ class Namer:
         rng, counts, size = np.random.default_rng(0), classes.counts, len(self._Z)
         order = np.argsort(classes.of_point, kind="stable")
         ends = np.searchsorted(classes.of_point[order], np.arange(len(counts)), "right")
-        names = []
+        names, scattered = [], []
         for number in np.argsort(-counts, kind="stable")[:_MOST_NAMES]:
             count = counts[number]
             if count < (1 if even_if_scattered else 3):
                 break
             rows = order[ends[number] - count : ends[number]]
             place = self._centre(rng.choice(rows, min(count, _SAMPLE_PER_CLASS), replace=False))
+            name = Name(classes.names[number], place, int(number))
             if not even_if_scattered:
                 around = self._nearest(place, min(count, _SURROUNDINGS))
                 share, chance = np.mean(classes.of_point[around] == number), count / size
                 if share - chance <= _LEAST_PURITY * (1 - chance):
+                    scattered.append(name)
                     continue
-            names.append(Name(classes.names[number], place, int(number)))
-        return names
+            names.append(name)
+        # Without a legend, a class that is mixed with another is known by its name alone.
+        is_needed = len(counts) > MOST_CLASSES_IN_LEGEND and len(names) > 3 * len(scattered)
+        return names + scattered if is_needed else names
 
     def _nearest(self, place: Array, k: int) -> Array:
         if self._tree is None:

@@ -4,6 +4,7 @@ import base64
 import gzip
 import hashlib
 import json
+import warnings
 from importlib.resources import files
 from string import Template
 from typing import Any
@@ -12,7 +13,7 @@ import numpy as np
 
 from nembed._report.plotting import thumbnails
 from nembed._report.plotting.coloring import ByValue, Coloring
-from nembed._report.plotting.columns import Classes, new_name
+from nembed._report.plotting.columns import Classes, holds_vectors, new_name
 from nembed._report.plotting.names import Name, is_prose
 from nembed._report.plotting.palette import MOST_COLORS, as_hex, default_colors
 from nembed._report.plotting.scene import RELIABILITY, Scene, add_column, coloring_for
@@ -115,8 +116,13 @@ class _Frame:
 
 
 def _columns(scene: Scene, ids: str | None, frame: _Frame, payload: _Payload) -> dict[str, Any]:
-    order, columns, prose, named = list(scene.table), [], None, 0
-    for name, series in scene.table.items():
+    used = (scene.colored_by, scene.named_by, ids)
+    order = [name for name in scene.table if name in used or not holds_vectors(scene.table[name])]
+    if left_out := [name for name in scene.table if name not in order]:
+        warnings.warn(f"The page leaves out the columns of vectors: {left_out}.", stacklevel=4)
+    columns, prose, named = [], None, 0
+    for name in order:
+        series = scene.table[name]
         is_chosen = name == scene.colored_by
         coloring = (scene.coloring if is_chosen else None) or coloring_for(name, series)
         column = coloring.column

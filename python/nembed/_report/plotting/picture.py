@@ -114,7 +114,7 @@ def _draw_points(ax: Any, scene: Scene) -> None:
     if on_top.any():
         larger = min(0.8 * _diameter(ax, int(on_top.sum())), max(2 * diameter, 3))
         larger = 1.5 * scene.size if scene.size else max(larger, diameter)
-        _layer(ax, Z[on_top], colors[on_top], larger, as_dots, outlined=larger > 2.5)
+        _layer(ax, Z[on_top], colors[on_top], larger, as_dots, outlined=larger > 1.8)
 
 
 def _is_missing(coloring: ByClass | ByValue) -> Array:
@@ -162,7 +162,7 @@ def finish(ax: Any, title: str | None, path: PathLike | None) -> None:
         ending = picture_format(path)
         dpi = _DOTS_PER_INCH_IN_PRINT if ending in ("pdf", "svg") else _DOTS_PER_INCH
         with atomic_write(path) as file:
-            ax.figure.savefig(file, format=ending, dpi=dpi)
+            ax.figure.figure.savefig(file, format=ending, dpi=dpi)
 
 
 def picture_format(path: PathLike) -> str:

@@ -64,7 +64,7 @@ def places(Z: Any, name: str) -> Array:
         raise ValueError(
             f"{name} has {Z.shape[1]} columns, but a picture has room for 3. Pass a map of it."
         )
-    return np.asarray(Z, np.float32 if Z.dtype == np.float32 else np.float64)
+    return np.asarray(Z, np.float64)
 
 
 def spread(Z: Array, width: float) -> Array:

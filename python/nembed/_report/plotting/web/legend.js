@@ -55,12 +55,13 @@ function ofClasses(state, column) {
     ),
   );
   const list = element("ol", {}, ...buttons.map((button) => element("li", {}, button)));
+  const shown = () => buttons.filter(({ hidden }) => !hidden);
   // The arrows move within the list, so that Tab leaves a long one at once.
   list.onkeydown = (event) => {
     const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
     if (!step) return;
     event.preventDefault();
-    buttons[buttons.indexOf(event.target) + step]?.focus();
+    shown()[shown().indexOf(event.target) + step]?.focus();
   };
   const enterAt = (first) => {
     for (const button of buttons) button.tabIndex = button === first ? 0 : -1;
@@ -77,10 +78,13 @@ function ofClasses(state, column) {
       (left, code) => left - counts[code + 1],
       rows?.length ?? state.size,
     );
-    for (const [n, code] of codes.entries())
-      buttons[n].lastChild.textContent = counted(code < 0 ? rest : counts[code + 1]);
-    for (const [n, button] of buttons.entries())
-      button.setAttribute("aria-pressed", picked().has(codes[n]));
+    for (const [n, code] of codes.entries()) {
+      const count = code < 0 ? rest : counts[code + 1];
+      buttons[n].lastChild.textContent = counted(count);
+      buttons[n].hidden = count === 0 && Boolean(rows);
+      buttons[n].setAttribute("aria-pressed", picked().has(code));
+    }
+    if (!shown().some(({ tabIndex }) => tabIndex === 0)) enterAt(shown()[0]);
     if (list.contains(document.activeElement)) {
       const button = document.activeElement;
       requestAnimationFrame(() => button.scrollIntoView({ block: "nearest" }));

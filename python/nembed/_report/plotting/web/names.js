@@ -8,7 +8,7 @@ const GAP = 2;
 const SHIFTS = [0.5, 0.25, 0.75, 0.05, 0.95].flatMap((across) =>
   [0.5, 1, 0].map((down) => [across, down]),
 );
-// A class keeps its name while this share of it is selected.
+// A class's name turns faint when less than this share of it is selected.
 const LEAST_SELECTED = 0.2;
 
 export function showNames(state, camera) {
@@ -18,23 +18,24 @@ export function showNames(state, camera) {
   let names = [];
 
   function choose() {
-    // Under values, the names of the last classes still tell where one is.
+    // Under values, regions' words or another column's classes still tell where one is.
     const own = state.coloredBy?.marks?.length ? state.coloredBy : null;
     const fallback = scene.marks.length ? null : state.texts.find(({ marks }) => marks?.length);
     const column = own ?? fallback;
     const present = column && state.selected && column.countsIn(state.selected);
-    const marks = (column?.marks ?? scene.marks).filter(
-      ({ code }) => !present || present[code + 1] >= LEAST_SELECTED * column.counts[code + 1],
-    );
-    names = marks.map(({ text, place, code }) => {
-      const parts = shortened(text, 40)
+    const isLit = ({ code }) =>
+      !present || present[code + 1] >= LEAST_SELECTED * column.counts[code + 1];
+    const marks = (column?.marks ?? scene.marks).toSorted((a, b) => isLit(b) - isLit(a));
+    names = marks.map((mark) => {
+      const parts = shortened(mark.text, 48)
         .split(/(?<=_)/)
         .flatMap((part) => [part, element("wbr")]);
-      const style = own ? `color: color-mix(in srgb, ${own.entryColor(code)} 40%, black)` : "";
-      return { place, node: element("span", { style }, ...parts) };
+      const style = own ? `color: color-mix(in srgb, ${own.entryColor(mark.code)} 40%, black)` : "";
+      const look = isLit(mark) ? { style } : { class: "faint" };
+      return { place: mark.place, node: element("span", look, ...parts) };
     });
     button.hidden = !column && scene.marks.length === 0;
-    layer.classList.toggle("few", (column?.marks ?? scene.marks).length <= FEW);
+    layer.classList.toggle("few", marks.length <= FEW);
     layer.replaceChildren(...names.map(({ node }) => node));
     place();
   }
