@@ -87,8 +87,11 @@ void skim_postings(const Asked& asked, SparseRows postings, std::span<const floa
   constexpr int W = lanes<float>;
   const auto queries = std::get<SparsePoints>(asked.points);
   const Index size = squared_lengths.size(), k = out.cols;
+  // Under the cosine, which spares a look-up far away in memory for each point.
+  const bool are_equally_long =
+      std::ranges::adjacent_find(squared_lengths, std::not_equal_to{}) == squared_lengths.end();
   // Each task clears a product for every point, which must not outweigh its queries.
-  parallel_chunks(out.rows, std::max<Index>(64, size / 1024), [&](Index begin, Index end) {
+  parallel_chunks(out.rows, std::max<Index>(64, size / 512), [&](Index begin, Index end) {
     Buffer<float> products(size, 0), partial(budget + W), scores(Shortlist::room(k)), spare(k);
     Buffer<Id> touched(budget + W, 0), ids(scores.size());
     std::vector<Feature> features;
@@ -110,8 +113,10 @@ void skim_postings(const Asked& asked, SparseRows postings, std::span<const floa
           product += value * postings.values[p];
         }
       }
-      for (Index i = 0; i < count; ++i)
-        partial[i] = squared_lengths[touched[i]] - 2 * std::exchange(products[touched[i]], 0);
+      for (Index i = 0; i < count; ++i) {
+        const float length = squared_lengths[are_equally_long ? 0 : touched[i]];
+        partial[i] = length - 2 * std::exchange(products[touched[i]], 0);
+      }
       store(&partial[count], splat<V>(INFINITY));
       Shortlist shortlist(k, scores.data(), ids.data());
       for (Index i = 0; i < count; i += W) {

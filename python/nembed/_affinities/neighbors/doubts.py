@@ -33,7 +33,7 @@ _EXACT_ERROR = 1e-4
 # An approximate search is blurred at the first error, and has lost its way at the second.
 _BLURRED, _LOST = 0.03, 0.3
 # Int8 tells neighbours apart while the list's centre is at most this many times as far away.
-_FARTHEST_QUANTIZED_CENTRE = 10
+_FARTHEST_QUANTIZED_CENTRE = 30
 # A query in doubt scans the lists around its own: at least so many, or so many times its probes.
 _LEAST_LISTS, _LISTS_PER_PROBE = 16, 4
 # The entries of training rows that a lost query scans.

@@ -15,7 +15,7 @@ import numpy as np
 from nembed._affinities.neighbors.calibration import aimed_recall, warn_if_poor
 from nembed._affinities.neighbors.duplicates import findable_rows, unpack_originals
 from nembed._affinities.neighbors.found import Neighbors
-from nembed._affinities.neighbors.guides import Asking, Guide, guide_for, suits_postings
+from nembed._affinities.neighbors.guides import Asking, Guide, ListsGuide, guide_for, suits_postings
 from nembed._affinities.neighbors.likeness import Likeness
 from nembed._affinities.neighbors.pca import principal_scores
 from nembed._affinities.neighbors.rows import Encoding, readable
@@ -33,9 +33,9 @@ from nembed._utils.packing import require_ids
 from nembed._utils.types import Array, Floats, Ids, on_host
 from nembed._utils.validation import whole_number
 
-# Nanoseconds on one core. Every pair is measured while that costs no more in all, or for each row
-# no more than a guide and its walks would.
-_MOST_EXACT_COST, _MOST_EXACT_COST_PER_ROW = 5e8, 3e4
+# Nanoseconds on one core. Every pair is measured while that costs no more in all, or for each set
+# of bits no more than its guide and walks would.
+_MOST_EXACT_COST, _MOST_EXACT_COST_PER_SET = 5e8, 3e4
 _SAMPLE_SIZE = 160
 # Proposals for each neighbour that is wanted.
 _PROPOSALS = (1.5, 2, 3, 4, 6, 8, 12)
@@ -95,7 +95,9 @@ class GuidedSearch(PicklesFieldsOnly):
         search = cls(ruler, X, ruler.originals(points))
         search._points[ruler] = points
         cost = len(search._findable) * ruler.pair_cost(X, in_a_scan=True)
-        if cost <= max(_MOST_EXACT_COST / X.shape[0], _MOST_EXACT_COST_PER_ROW):
+        if cost <= max(
+            _MOST_EXACT_COST / X.shape[0], _MOST_EXACT_COST_PER_SET * (ruler.form == "bits")
+        ):
             with progress.part("finding neighbours", 0, 1):
                 ranked = search._scan_all(ruler, points, k + 1)
         else:
@@ -247,8 +249,8 @@ class GuidedSearch(PicklesFieldsOnly):
     def _scores(self, count: int) -> Floats | None:
         if suits_postings(self.ruler, self.rows):
             return None
-        if self.plan.breadth:
-            return principal_scores(getattr(self._guide, "coordinates"), count)  # noqa: B009
+        if self.plan.breadth and isinstance(self._guide, ListsGuide):
+            return principal_scores(self._guide.coordinates, count)
         likeness = Likeness(self.ruler, self.rows)
         like = likeness.of(self.rows)
         return principal_scores(

@@ -25,7 +25,8 @@ _COORDINATE_COST, _POSTING_COST = 0.025, 5
 _LEAST_FEATURES_TO_QUANTIZE = 6
 # Rows that hold a fairly common feature.
 _COMMON = 300
-_LEAST_BUDGET, _MOST_BUDGET = 128, 32_768
+_PROBES = (1, 2, 4, 6, 8, 12, 16, 24, 32, 48)
+_BUDGETS = tuple(round(2 ** (power / 2)) for power in range(14, 31))
 
 
 class Asking(Protocol):
@@ -78,8 +79,7 @@ class ListsGuide:
         self._index = Index(CPU, points, centres, findable, width >= _LEAST_FEATURES_TO_QUANTIZE)
         self.itself: Asking = _ListsAsking(self._index, points)
         cost = _COORDINATE_COST * max(width, AXES // 4) * len(findable) / len(centres)
-        probes = (1, 2, 4, 6, 8, 12, 16, 24, 32, 48)
-        self.costs = {count: count * cost for count in probes if count <= len(centres)}
+        self.costs = {count: count * cost for count in _PROBES if count <= len(centres)}
 
     def ask(self, X: Any) -> Asking:
         rows = self._reduced(self._encoding.rows(CPU, self._likeness.of(X)))
@@ -130,8 +130,7 @@ class PostingsGuide:
         self._shortest = shuffled[np.argsort(lengths[shuffled], kind="stable")]
         self._short_lengths = lengths[self._shortest]
         self.itself: Asking = _PostingsAsking(self._propose, rows)
-        budgets = _LEAST_BUDGET * 2 ** np.arange(int(np.log2(_MOST_BUDGET / _LEAST_BUDGET)) + 1)
-        self.costs = {int(budget): float(budget * _POSTING_COST) for budget in budgets}
+        self.costs = {budget: float(budget * _POSTING_COST) for budget in _BUDGETS}
 
     def ask(self, X: Any) -> Asking:
         rows = self._centred(self._ruler.sparse_rows(self._likeness.of(X)))

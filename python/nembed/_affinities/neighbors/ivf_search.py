@@ -22,7 +22,8 @@ from nembed._affinities.neighbors.doubts import SPARE_CANDIDATES, CheckedIndex
 from nembed._affinities.neighbors.duplicates import findable_rows, first_copies, unpack_originals
 from nembed._affinities.neighbors.found import Neighbors
 from nembed._affinities.neighbors.ivf_index import NEARBY_LISTS, Effort, Index, Queries
-from nembed._affinities.neighbors.pca import AXES, AXES_FOR_SCORES, Pca, fit_pca
+from nembed._affinities.neighbors.pca import AXES as _AXES
+from nembed._affinities.neighbors.pca import AXES_FOR_SCORES, Pca, fit_pca
 from nembed._affinities.neighbors.rows import FAST_METRICS, Encoding, every, readable
 from nembed._affinities.neighbors.ruler import Ruler
 from nembed._affinities.neighbors.search import SEARCHES, Built, Training
@@ -39,7 +40,6 @@ from nembed._utils.validation import one_of, real_number, whole_number
 
 # Comparing every pair takes about a tenth of a second at this many products.
 _MOST_EXACT_WORK = 4e9
-_AXES = AXES
 # Seconds on two cores for each entry of sparse rows, zeros included.
 _ENTRY_COST = 5e-9
 _SHORT_SECONDS = 2

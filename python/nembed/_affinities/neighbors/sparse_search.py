@@ -25,8 +25,9 @@ SPARSE_METRICS = ("euclidean", "cosine")
 _BATCHES = 10
 # Seconds on two cores, for each product of two entries and for each pair of rows.
 _PRODUCT_COST, _PAIR_COST = 6e-10, 2.5e-10
-# Beyond this the guided search is faster by enough to give up a few neighbours.
-_MOST_SECONDS = 0.5
+# Beyond so many seconds, and so many more for each entry, the guided search is faster by enough to
+# give up a few neighbours.
+_MOST_SECONDS, _MOST_SECONDS_PER_ENTRY = 0.5, 1e-6
 
 
 @SEARCHES.add("sparse")
@@ -54,7 +55,7 @@ class SparseSearch(PicklesFieldsOnly):
         cls, backend: Backend, training: Training, k: int, rng: np.random.Generator
     ) -> Built | None:
         X = training.rows
-        if search_seconds(X) > _MOST_SECONDS:
+        if search_seconds(X) > _MOST_SECONDS + _MOST_SECONDS_PER_ENTRY * X.nnz:
             return None
         ruler = Ruler.suited_to(X, str(training.metric))
         points = ruler.points(X)
