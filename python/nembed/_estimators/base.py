@@ -1,5 +1,6 @@
 """The fit that every iterative embedding shares."""
 
+from nembed._optimize.momentum import Pace
 import os
 from abc import abstractmethod
 from collections.abc import Callable
@@ -42,7 +43,7 @@ from nembed.nbody._sampled import MANY_PARTNERS, PARTNERS_FOR_VALUE
 _FINAL_ERROR = 3e-4
 # Enough for new rows to settle among the old, and too few for the old to wander.
 _EXTENDING_ITERATIONS = 15
-_EXTENDING_RATES = (0.25, 0.0)
+_EXTENDING_PACE = Pace(first_rate=0.25)
 # Of a fit's time, for the progress bar.
 _GRAPH_SHARE = 0.5
 
@@ -123,7 +124,7 @@ class Embedding(Supervised):
         # Under a quadratic attraction, a new group draws the whole map into another shape.
         takes_longer = settings.is_sampled or (job.makes_room and objective.shape.is_quadratic)
         iterations = _EXTENDING_ITERATIONS * (4 if takes_longer else 1)
-        plan = Plan([Stage(objective, iterations, "lbfgs", rates=_EXTENDING_RATES)])
+        plan = Plan([Stage(objective, iterations, "lbfgs", pace=_EXTENDING_PACE)])
         history = History(self.callback, self.verbose)
         return self._lay_out(affinities, start, plan, job, method, settings, history, None)
 

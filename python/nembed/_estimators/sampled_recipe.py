@@ -4,6 +4,7 @@ The repulsion rises on the coarsest graph. Each finer graph then takes a few ste
 stage, on all points, lowers the learning rate to 0.
 """
 
+from nembed._optimize.momentum import Pace
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -18,7 +19,7 @@ class SampledRecipe:
     # The start's spread, in widths of the kernel.
     spread: float = 4.0
     # Steps on so few groups cost little, and move whole clusters past one another.
-    coarsest_points: int = 1500
+    coarsest_points: int = 600
     # Shares of the final λ. Under a weak repulsion a cluster that starts in pieces joins up.
     ramp: tuple[float, ...] = (0.15, 0.4)
     ramp_iterations: BySize = ((1000, 60), (10_000, 25), (100_000, 50))
@@ -31,16 +32,16 @@ class SampledRecipe:
     # The map is scaled by this before each of the stages that follow the coarsest graph's.
     growth: float = 1.0
     last_iterations: BySize = ((1000, 200), (10_000, 50), (100_000, 50))
-    rate: float = 1.0
-    # Stages before the last end at this share of the rate, since the next shakes the map anyway.
-    least_rate: float = 0.4
+    # Stages before the last need not come to rest, since the next one shakes the map anyway.
+    coarse_pace: Pace = Pace(1.0, 0.4, 0.6)
+    middle_pace: Pace = Pace(1.0, 0.4, 0.6)
+    last_pace: Pace = Pace(1.0, 0.0, 0.6)
 
     def plan(
         self, objective_at: Callable[[float], Objective], problem: Problem, width: float = 1
     ) -> Plan:
         """`objective_at` takes a share of the final λ. A start that is given skips the ramp."""
         size, final = problem.size, objective_at(1)
-        rates = self.rate, self.rate * self.least_rate
         coarse = [(share, self.ramp_iterations) for share in self.ramp if not problem.has_start]
         stages = [
             Stage(
@@ -49,7 +50,7 @@ class SampledRecipe:
                 "momentum",
                 growth=self.growth if place else self.spread * width,
                 most_mass=size,
-                rates=rates,
+                pace=self.coarse_pace,
             )
             for place, (share, iterations) in enumerate([*coarse, (1, self.coarse_iterations)])
         ]
@@ -57,9 +58,9 @@ class SampledRecipe:
         while size / masses[0] > self.coarsest_points / 2:
             masses.insert(0, masses[0] * self.mass_ratio)
         stages += [
-            Stage(final, self.middle_iterations, "momentum", self.growth, mass, rates=rates)
+            Stage(final, self.middle_iterations, "momentum", self.growth, mass, pace=self.middle_pace)
             for mass in masses[1:]
         ]
         iterations = for_size(self.last_iterations, size)
-        stages.append(Stage(final, iterations, "momentum", self.growth, rates=(self.rate, 0)))
+        stages.append(Stage(final, iterations, "momentum", self.growth, pace=self.last_pace))
         return Plan(stages, is_recipe=True, coarsest_points=self.coarsest_points)

@@ -39,17 +39,17 @@ from nembed.nbody._sampled import FEW_PARTNERS
 
 @dataclass(frozen=True)
 class UmapRecipe(SampledRecipe):
-    # The repulsion is clipped inside a core of this many widths over √N. A wide core keeps the
+    # The repulsion is clipped inside a core of this many widths over N. A wide core keeps the
     # trajectories of small data thin; a narrow one keeps the neighbours in large clusters.
-    core_times_root: float = 40.0
-    cores: tuple[float, float] = (0.15, 1.0)
+    core_times_size: float = 1400.0
+    cores: tuple[float, float] = (0.1, 1.0)
     # Nobody looks at more than three dimensions, so there the neighbours matter more.
     core_above_three: float = 0.5
     # With `densmap`, the log charge rises by this for each standard deviation of the log radius.
     density_slope: float = 1.0
 
     def core(self, size: int, dimension: int) -> float:
-        core = float(np.clip(self.core_times_root / math.sqrt(size), *self.cores))
+        core = float(np.clip(self.core_times_size / size, *self.cores))
         return core * (self.core_above_three if dimension > 3 else 1)
 
 

@@ -130,13 +130,13 @@ class Layout:
         # The other optimisers compare values, so they keep one sample for a whole stage.
         name = settings.optimizer or ("momentum" if settings.is_sampled else stage.optimizer)
         if name == "momentum":
-            first, last = (rate * (settings.step or 1) for rate in stage.rates)
+            pace = stage.pace.scaled(settings.step or 1)
             longest = _LONGEST_MOMENTUM_MOVE * settings.length
             return MomentumDescent(
                 current.backend,
                 function_at,
                 current.points,
-                (first, last),
+                pace,
                 longest,
                 settings.accuracy,
             )

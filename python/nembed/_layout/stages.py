@@ -1,5 +1,7 @@
 """A fit as plain data: a list of stages."""
 
+from dataclasses import field
+from nembed._optimize.momentum import Pace
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -21,8 +23,7 @@ class Stage:
     # Adds noise first, for when an earlier stage may have drawn a cluster onto one spot, where its
     # points exert no force on one another.
     jitters: bool = False
-    # The first and last learning rate, if the optimiser is "momentum".
-    rates: tuple[float, float] = (1.0, 0.0)
+    pace: Pace = field(default_factory=Pace)  # for the optimiser "momentum"
 
 
 def within_budget(stages: Sequence[Stage], max_iter: int | None) -> list[Stage]:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 from nembed._backends.interface import Backend, dot
 from nembed._optimize.minimize import Step, restore, state_of
@@ -10,10 +10,18 @@ from nembed._optimize.problem import Function
 from nembed._optimize.schedule import Accuracy
 from nembed._utils.types import Array
 
-# More momentum travels further and shakes neighbours apart.
-_MOMENTUM = 0.6
 # The rate falls as this power of the steps that are left. The last, small steps average the noise.
 _DECAY = 1.5
+
+
+class Pace(NamedTuple):
+    first_rate: float = 1.0
+    last_rate: float = 0.0
+    # More momentum carries clusters further, and shakes neighbours apart.
+    momentum: float = 0.6
+
+    def scaled(self, factor: float) -> "Pace":
+        return Pace(factor * self.first_rate, factor * self.last_rate, self.momentum)
 
 
 class MomentumDescent:
@@ -30,23 +38,23 @@ class MomentumDescent:
         backend: Backend,
         function_at: Callable[[float, int], Function],
         points: Array,
-        rates: tuple[float, float],
+        pace: Pace,
         longest_move: float,
         accuracy: Accuracy,
     ) -> None:
-        """`function_at` takes an accuracy and a draw's number. `rates` are the first and last."""
+        """`function_at` takes an accuracy and a draw's number."""
         self.points = points
         self.iterations = 0
         self._velocity = backend.combine([0], [points])
         self._backend = backend
         self._function_at = function_at
-        self._rates = rates
+        self._pace = pace
         self._longest_move = longest_move
         self._accuracy = accuracy
 
     def steps(self, max_iter: int) -> Iterator[Step]:
         """Each step reports the value at its start."""
-        backend, (first, last) = self._backend, self._rates
+        backend, (first, last, momentum) = self._backend, self._pace
         while self.iterations < max_iter:
             accuracy = self._accuracy.value
             at = self._function_at(accuracy, self.iterations)(self.points)
@@ -54,7 +62,7 @@ class MomentumDescent:
                 raise FloatingPointError("The objective overflowed. Lower step or repulsion.")
             rate = last + (first - last) * (1 - self.iterations / max_iter) ** _DECAY
             scaled = backend.divide_rows(at.gradient, at.stiffness)
-            velocity = backend.combine([_MOMENTUM, -rate], [self._velocity, scaled])
+            velocity = backend.combine([momentum, -rate], [self._velocity, scaled])
             self._velocity = backend.cap_rows(velocity, self._longest_move)
             self.points = backend.combine([1, 1], [self.points, self._velocity])
             self.iterations += 1
