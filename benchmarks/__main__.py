@@ -33,7 +33,7 @@ def main() -> int:
         help="some of those below, or all",
     )
     parser.add_argument(
-        "--data", type=Path, help="a folder with mnist/, COIL20.mat, mammoth_50k.npy and data.noun"
+        "--data", type=Path, help="a folder with the data sets that docs/benchmarks.md lists"
     )
     parser.add_argument(
         "--out", type=Path, default=Path("benchmarks/results"), help="default: %(default)s"

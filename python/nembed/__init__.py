@@ -6,6 +6,7 @@ from nembed._estimators.eigenmaps import LaplacianEigenmaps
 from nembed._estimators.elastic import ElasticEmbedding
 from nembed._estimators.embed import embed
 from nembed._estimators.log_elastic import LogElasticEmbedding
+from nembed._estimators.neighbors_transformer import NeighborsTransformer
 from nembed._estimators.sne import SNE, SymmetricSNE
 from nembed._estimators.tsne import TSNE
 from nembed._estimators.umap import UMAP
@@ -27,6 +28,7 @@ __all__ = [
     "ElasticEmbedding",
     "LaplacianEigenmaps",
     "LogElasticEmbedding",
+    "NeighborsTransformer",
     "Schedule",
     "SymmetricSNE",
     "__version__",
@@ -50,6 +52,7 @@ for _class in (
     ElasticEmbedding,
     LaplacianEigenmaps,
     LogElasticEmbedding,
+    NeighborsTransformer,
     Schedule,
     SymmetricSNE,
 ):

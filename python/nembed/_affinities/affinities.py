@@ -90,10 +90,13 @@ class Affinities:
         bandwidth : float, optional
             σ of the weights exp(−d² / 2σ²), in place of a perplexity.
         metric : str or callable, default "euclidean"
-            "euclidean", "cosine" and "correlation" are fast. Others go through scikit-learn's
-            exact search.
+            Also "cosine", "correlation", "manhattan", "chebyshev", "minkowski", "canberra",
+            "braycurtis", "jaccard" (or "tanimoto"), "dice", "hamming", "hellinger", "haversine",
+            "mahalanobis" or "seuclidean", on dense or sparse rows. A function, or a rarer metric
+            of scikit-learn's, takes a time that is quadratic in the rows.
         metric_params : dict, optional
-            The metric's own keywords, such as ``{"p": 3}`` for "minkowski".
+            The metric's own keywords, such as ``{"p": 3}`` for "minkowski". Variances ``V`` for
+            "seuclidean", and the covariance for "mahalanobis", are by default those of X.
         device : "auto", "cpu" or "cuda"
         n_jobs : int, optional
             Threads; by default all allowed cores.

@@ -20,7 +20,8 @@ _PARAMETERS = """n_components : int, default 2
     step : "line_search" or float
         A number is a fixed step η₀.
     init : "pca", "spectral", "random" or array of shape (n_points, n_components)
-        "pca" needs dense data under a fast metric, and is "spectral" otherwise.
+        "pca" is "spectral" where there are no principal axes to use: for sparse text, a graph,
+        precomputed distances, or a function as the metric.
     device : "auto", "cpu" or "cuda"
         "auto" is the CPU. "cuda" needs CuPy and a GPU, and never falls back.
     max_iter : int, optional
