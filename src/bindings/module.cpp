@@ -1,5 +1,6 @@
 // One extension module for each instruction set. This file is always built for the baseline.
 #include "bindings.hpp"
+#include "nembed/usage.hpp"
 
 namespace nembed::python {
 
@@ -35,6 +36,10 @@ PYBIND11_MODULE(NEMBED_MODULE, module) {
   module.def("thread_count", thread_count);
   module.def("set_thread_count", set_thread_count);
   module.def("keep_spare_blocks", keep_spare_blocks);
+  module.def("usage", [] {
+    const Usage& own = usage();
+    return std::tuple(own.region_seconds, own.regions, own.fresh_blocks, own.fresh_bytes);
+  });
   bind_distances(module);
   bind_fields(module);
   bind_graphs(module);

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "nembed/matrix.hpp"
+#include "nembed/usage.hpp"
 
 namespace nembed {
 namespace {
@@ -51,6 +52,10 @@ void* allocate_block(std::size_t bytes) {
     if (bytes >= least_spare && 3 * spare.bytes < 4 * bytes && 3 * bytes < 4 * spare.bytes) {
       ::operator delete(std::exchange(spare, {}).memory, cache_line);
     }
+  }
+  if (bytes >= least_spare) {
+    ++usage().fresh_blocks;
+    usage().fresh_bytes += bytes;
   }
   void* memory = ::operator new(bytes, cache_line);
   prefer_huge_pages(memory, bytes);

@@ -10,6 +10,8 @@
 #include <system_error>
 #include <thread>
 
+#include "nembed/usage.hpp"
+
 namespace nembed {
 namespace {
 
@@ -141,6 +143,7 @@ void set_thread_count(int threads) { allowed_threads = std::max(threads, 1); }
 void set_interrupt_check(void (*check)()) { interrupt_check = check; }
 
 void parallel_for(Index count, const std::function<void(Index)>& task) {
+  const RegionClock clock(count);
   Job job(count, task);
   const bool alone = allowed_threads == 1 || count <= 1;
   if (alone || !pool->try_run(job, allowed_threads - 1)) job.work(interrupt_check);
