@@ -3,6 +3,12 @@ project(nembed LANGUAGES CXX)
 
 option(NEMBED_PYTHON "Build the Python extension modules" OFF)
 option(NEMBED_SANITIZE "Build with AddressSanitizer and UBSan" OFF)
+set(NEMBED_ISAS all CACHE STRING "The modules' instruction sets: all, best, or their names")
+
+if(NOT CMAKE_CXX_COMPILER_ID MATCHES "GNU|Clang|IntelLLVM")
+  message(FATAL_ERROR "nembed needs GCC or Clang, not ${CMAKE_CXX_COMPILER_ID}. In Visual Studio, "
+    "add the component 'C++ Clang tools for Windows' and configure with -T ClangCL.")
+endif()
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release)
@@ -16,48 +22,100 @@ set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 find_package(Threads REQUIRED)
 
-add_compile_options(-Wall -Wextra -Wno-psabi)
+include(cmake/instruction_sets.cmake)
+
+# clang-cl takes GCC's flags only behind a prefix.
+function(add_flags target)
+  if(MSVC)
+    list(TRANSFORM ARGN PREPEND /clang:)
+  endif()
+  target_compile_options(${target} PRIVATE ${ARGN})
+endfunction()
+
+if(NOT MSVC)
+  add_compile_options(-Wall -Wextra -Wno-psabi)
+endif()
+if(CMAKE_CXX_COMPILER_ID MATCHES "Clang")
+  add_compile_options(-Wno-bitwise-instead-of-logical)  # that is how kernels avoid a branch
+endif()
 if(NEMBED_SANITIZE)
   set(CMAKE_CXX_FLAGS_RELEASE "-O1 -g1 -D_GLIBCXX_ASSERTIONS -DNEMBED_UNROLL=")
   add_compile_options(-fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all)
   add_link_options(-fsanitize=address,undefined)
 endif()
 
-# src/bindings/module.cpp asks the processor for the same features.
-set(instruction_sets baseline)
-set(flags_avx2 -mavx2 -mfma)
-set(flags_avx512 ${flags_avx2} -mavx512f -mavx512vl -mavx512bw -mavx512dq -mavx512vnni)
-if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
-  list(APPEND instruction_sets avx2 avx512)
+# Sharing the work on headers shortens a first build, but a compiler cache does better without.
+if(NOT CMAKE_CXX_COMPILER_LAUNCHER)
+  set(share_headers ON)
 endif()
 
-# C++ programs link one of nembed::baseline, nembed::avx2 and nembed::avx512.
 file(GLOB_RECURSE kernel_sources CONFIGURE_DEPENDS src/cpu/*.cpp)
+# Only these are compiled with the instructions for int8 products.
+set(int8_sources src/cpu/search/ivf_index.cpp)
+list(TRANSFORM int8_sources PREPEND ${PROJECT_SOURCE_DIR}/)
+list(REMOVE_ITEM kernel_sources ${int8_sources})
+
+function(add_kernels target kind isa)
+  add_library(${target} ${kind} EXCLUDE_FROM_ALL ${ARGN})
+  target_include_directories(${target} PUBLIC include PRIVATE src/cpu)
+  target_compile_features(${target} PUBLIC cxx_std_20)
+  add_flags(${target} ${flags_${isa}} -ffp-contract=fast -fno-math-errno -fno-trapping-math)
+  target_link_libraries(${target} PUBLIC Threads::Threads)
+endfunction()
+
+# C++ programs link one of these, such as nembed::avx2.
 foreach(isa IN LISTS instruction_sets)
-  add_library(nembed_${isa} STATIC ${kernel_sources})
+  if(NOT parent_${isa})
+    set(parent_${isa} ${isa})
+    add_kernels(nembed_objects_${isa} OBJECT ${isa} ${kernel_sources})
+    if(share_headers)
+      target_precompile_headers(nembed_objects_${isa} PRIVATE
+        src/cpu/simd/vector.hpp <cmath> <numeric> <stdexcept> <variant>)
+    endif()
+  endif()
+  add_kernels(nembed_${isa} STATIC ${isa} ${int8_sources}
+    $<TARGET_OBJECTS:nembed_objects_${parent_${isa}}>)
   add_library(nembed::${isa} ALIAS nembed_${isa})
-  target_include_directories(nembed_${isa} PUBLIC include PRIVATE src/cpu)
-  target_compile_features(nembed_${isa} PUBLIC cxx_std_20)
-  target_compile_options(nembed_${isa} PRIVATE ${flags_${isa}} -ffp-contract=fast -fno-math-errno
-    -fno-trapping-math)
-  target_link_libraries(nembed_${isa} PUBLIC Threads::Threads)
+  if(NOT NEMBED_PYTHON AND CMAKE_SOURCE_DIR STREQUAL PROJECT_SOURCE_DIR)
+    set_target_properties(nembed_${isa} PROPERTIES EXCLUDE_FROM_ALL OFF)
+  endif()
 endforeach()
 
 if(NEMBED_PYTHON)
-  find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
+  if(NOT CMAKE_CROSSCOMPILING)
+    set(interpreter Interpreter)
+  endif()
+  find_package(Python REQUIRED COMPONENTS ${interpreter} Development.Module)
+  set(PYBIND11_NOPYTHON ON)
   find_package(pybind11 CONFIG REQUIRED)
 
   file(GLOB binding_sources CONFIGURE_DEPENDS src/bindings/*.cpp)
-  list(FILTER binding_sources EXCLUDE REGEX "module\\.cpp$")
   add_library(bindings OBJECT ${binding_sources})
   target_include_directories(bindings PUBLIC include)
-  target_link_libraries(bindings PUBLIC pybind11::module)
+  target_link_libraries(bindings PUBLIC pybind11::headers Python::Module)
+  if(share_headers)
+    set_target_properties(bindings PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+  endif()
+  if(MSVC)
+    target_link_libraries(bindings PUBLIC pybind11::windows_extras)
+  elseif(share_headers AND NOT NEMBED_SANITIZE)
+    # The only long loops here check indices.
+    add_flags(bindings -O2 -ftree-vectorize)
+  endif()
 
-  foreach(isa IN LISTS instruction_sets)
-    python_add_library(_${isa} MODULE WITH_SOABI src/bindings/module.cpp)
-    target_compile_definitions(_${isa} PRIVATE NEMBED_MODULE=_${isa})
+  function(add_module name source)
+    python_add_library(${name} MODULE WITH_SOABI ${source})
+    install(TARGETS ${name} LIBRARY DESTINATION nembed/_backends/native)
+  endfunction()
+
+  add_module(_processor src/modules/processor.cpp)
+  choose_instruction_sets("${NEMBED_ISAS}" chosen)
+  message(STATUS "Building the kernels for: ${chosen}")
+  foreach(isa IN LISTS chosen)
+    add_module(_${isa} src/modules/kernels.cpp)
+    target_compile_definitions(_${isa} PRIVATE NEMBED_INIT=PyInit__${isa})
     target_link_libraries(_${isa} PRIVATE bindings nembed_${isa})
-    install(TARGETS _${isa} DESTINATION nembed/_backends/native)
+    add_dependencies(_${isa} _processor)
   endforeach()
   # CuPy compiles these where they run.
   install(DIRECTORY src/cuda src/shared DESTINATION nembed/_backends/cuda/src)

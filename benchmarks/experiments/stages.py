@@ -18,7 +18,7 @@ from nembed._backends.native import INSTRUCTION_SET
 from nembed._backends.threads import using_threads
 
 # Products of int8 that take as long as one of floats.
-_BYTE_SPEED = {"avx512": 4, "avx2": 2}.get(INSTRUCTION_SET, 1)
+_BYTE_SPEED = {"avx512": 4, "dotprod": 4, "avx512bw": 2, "avx2": 2}.get(INSTRUCTION_SET, 1)
 _STAGES = {
     "validation": ("memory", ["largest_magnitude"]),
     "PCA": ("float products", ["to_basis"]),

@@ -1,6 +1,5 @@
 """Estimates a fit's memory before it starts. docs/limits.md explains the formula."""
 
-import resource
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -9,6 +8,7 @@ import psutil
 from scipy import sparse
 
 from nembed._backends.interface import Backend
+from nembed._utils.system import address_space_limit
 from nembed._utils.types import is_on_gpu
 
 _MOST_ROWS = 2**31 - 2**16 - 1
@@ -53,8 +53,7 @@ def available_bytes() -> int:
     """The least that the machine, the container and the process's own limit leave."""
     room = [psutil.virtual_memory().available + psutil.swap_memory().free]
     used = psutil.Process().memory_info()
-    limit = resource.getrlimit(resource.RLIMIT_AS)[0]
-    if limit != resource.RLIM_INFINITY:
+    if (limit := address_space_limit()) is not None:
         room.append(limit - used.vms)
     for name in ("memory.max", "memory/memory.limit_in_bytes"):
         with suppress(OSError, ValueError):

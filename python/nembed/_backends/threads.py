@@ -2,7 +2,6 @@
 
 import functools
 import numbers
-import os
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,6 +10,7 @@ import joblib
 from threadpoolctl import ThreadpoolController
 
 from nembed._backends.native import kernels
+from nembed._utils.system import call_in_forked_children
 
 _MOST_THREADS = 1024
 
@@ -57,4 +57,4 @@ def _start_afresh() -> None:
     _cores.cache_clear()
 
 
-os.register_at_fork(after_in_child=_start_afresh)
+call_in_forked_children(_start_afresh)

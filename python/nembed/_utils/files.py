@@ -1,6 +1,5 @@
 """Writes files so that a failure leaves the old one whole."""
 
-import fcntl
 import os
 import re
 import secrets
@@ -9,6 +8,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO, TypeAlias
+
+from nembed._utils.system import hold, remove_unless_held
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
@@ -33,7 +34,7 @@ def atomic_path(path: PathLike) -> Iterator[Path]:
     _remove_abandoned_drafts(target.parent)
     with _draft_in(target.parent) as draft:
         yield draft
-        with draft.open("rb") as file:
+        with draft.open("r+b") as file:  # Windows flushes only what is open for writing
             os.fsync(file.fileno())
         if target.exists():
             shutil.copymode(target, draft)
@@ -50,13 +51,16 @@ def _draft_in(folder: Path) -> Iterator[Path]:
         lock = folder / f".nembed-{secrets.token_hex(8)}.lock"
         with lock.open("xb") as file:
             with suppress(OSError):  # where nothing can be locked, nothing is removed either
-                fcntl.flock(file, fcntl.LOCK_EX)
+                hold(file)
             if not lock.exists():  # another writer came between, and took it for abandoned
                 continue
             try:
                 yield lock.with_suffix(".part")
             finally:
-                _remove_draft(lock)
+                file.close()  # Windows removes no open file
+                for each in (lock.with_suffix(".part"), lock):
+                    with suppress(OSError):  # the next writer tries again
+                        each.unlink()
             return
 
 
@@ -68,17 +72,9 @@ def _remove_abandoned_drafts(folder: Path) -> None:
     }:
         # That fails if the writer is alive, or is another user.
         with suppress(OSError):
-            if not lock.exists():
-                _remove_draft(lock)
-                continue
-            with lock.open("r+b") as file:
-                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                _remove_draft(lock)
-
-
-def _remove_draft(lock: Path) -> None:
-    lock.with_suffix(".part").unlink(missing_ok=True)
-    lock.unlink(missing_ok=True)
+            if lock.exists():
+                remove_unless_held(lock)
+            lock.with_suffix(".part").unlink()
 
 
 @contextmanager

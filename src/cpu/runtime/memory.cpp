@@ -1,11 +1,10 @@
-#include <sys/mman.h>
-
 #include <array>
 #include <bit>
 #include <utility>
 
 #include "nembed/matrix.hpp"
 #include "nembed/usage.hpp"
+#include "runtime/system.hpp"
 
 namespace nembed {
 namespace {
@@ -26,15 +25,6 @@ thread_local std::array<Block, 12> spares;  // the newest first
 std::size_t rounded_up(std::size_t bytes) {
   const std::size_t step = std::bit_floor(bytes) / 8;
   return bytes < least_spare || bytes > greatest_spare ? bytes : (bytes + step - 1) / step * step;
-}
-
-// Huge pages spare random access most address translations.
-void prefer_huge_pages([[maybe_unused]] void* memory, [[maybe_unused]] std::size_t bytes) {
-#if defined(MADV_HUGEPAGE)
-  constexpr std::uintptr_t page = 4096, huge_page = 2 << 20;
-  const auto address = reinterpret_cast<std::uintptr_t>(memory);
-  if (bytes >= huge_page) madvise(reinterpret_cast<void*>(address & -page), bytes, MADV_HUGEPAGE);
-#endif
 }
 
 }  // namespace

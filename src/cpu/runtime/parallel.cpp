@@ -1,7 +1,5 @@
 #include "nembed/parallel.hpp"
 
-#include <pthread.h>
-
 #include <atomic>
 #include <chrono>
 #include <condition_variable>
@@ -11,6 +9,7 @@
 #include <thread>
 
 #include "nembed/usage.hpp"
+#include "runtime/system.hpp"
 
 namespace nembed {
 namespace {
@@ -31,6 +30,8 @@ bool holds_soon(const Condition& condition) {
     if (condition()) return true;
 #if defined(__x86_64__)
     __builtin_ia32_pause();
+#elif defined(__aarch64__)
+    asm volatile("isb");  // `yield` waits no time on most cores
 #endif
   }
   std::this_thread::yield();
@@ -132,7 +133,7 @@ class Pool {
 
 // Never destroyed, since its workers outlive main. A forked child has none of them and starts anew.
 Pool* pool = [] {
-  pthread_atfork(nullptr, nullptr, [] { pool = new Pool; });
+  call_in_forked_children([] { pool = new Pool; });
   return new Pool;
 }();
 

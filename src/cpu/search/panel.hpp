@@ -3,10 +3,18 @@
 
 #include "simd/vector.hpp"
 
+#if defined(__aarch64__)
+#include <arm_neon.h>
+#endif
+
 namespace nembed {
 
 // As many sums as the registers hold beside the operands.
-constexpr int tile_rows = NEMBED_VECTOR_BYTES == 64 ? 8 : 6;
+#if defined(__AVX512F__) || defined(__aarch64__)
+constexpr int tile_rows = 8;
+#else
+constexpr int tile_rows = 6;
+#endif
 constexpr int panel_vectors = 2;
 constexpr int panel_width = panel_vectors * lanes<float>;
 
@@ -22,17 +30,29 @@ NEMBED_INLINE void multiply_add(Vec<float>& sum, float row, Vec<float> columns) 
   sum += row * columns;
 }
 
-// Every instruction set gives the same sums: two products fit into 16 bits.
+// Every instruction set gives the same sums: two products fit into 16 bits. A file that uses
+// this belongs among the int8_sources of CMakeLists.txt.
 NEMBED_INLINE void multiply_add(Vec<Int8x4>& sum, Int8x4 row, Vec<Int8x4> columns) {
   using V = Vec<Int8x4>;
   const V rows = splat<V>(row);
 #if defined(__AVX512VNNI__)
   // GCC 12 moves the intrinsic's sum to another register and back at every use.
   asm("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(rows), "v"(columns));
+#elif defined(__AVX512BW__)
+  const __m512i pairs =
+      _mm512_maddubs_epi16(std::bit_cast<__m512i>(rows), std::bit_cast<__m512i>(columns));
+  sum += std::bit_cast<V>(_mm512_madd_epi16(pairs, _mm512_set1_epi16(1)));
 #elif defined(__AVX2__)
   const __m256i pairs =
       _mm256_maddubs_epi16(std::bit_cast<__m256i>(rows), std::bit_cast<__m256i>(columns));
   sum += std::bit_cast<V>(_mm256_madd_epi16(pairs, _mm256_set1_epi16(1)));
+#elif defined(__aarch64__)
+  const auto a = std::bit_cast<int8x16_t>(rows), b = std::bit_cast<int8x16_t>(columns);
+#if defined(__ARM_FEATURE_DOTPROD)
+  sum = vdotq_s32(sum, a, b);
+#else
+  sum = vpadalq_s16(sum, vpaddq_s16(vmull_s8(vget_low_s8(a), vget_low_s8(b)), vmull_high_s8(a, b)));
+#endif
 #else
   using Halves = Vec<std::int16_t>;
   const auto a = std::bit_cast<Halves>(rows), b = std::bit_cast<Halves>(columns);
@@ -41,10 +61,45 @@ NEMBED_INLINE void multiply_add(Vec<Int8x4>& sum, Int8x4 row, Vec<Int8x4> column
 #endif
 }
 
+#if defined(__aarch64__)
+// NEON multiplies by one lane of a register, so one load serves four words of a row.
+template <int Lane, class V>
+NEMBED_INLINE void multiply_add_lane(V& sum, V row, V columns) {
+#if defined(__ARM_FEATURE_DOTPROD)
+  if constexpr (std::is_same_v<Scalar<V>, Int8x4>) {
+    sum = vdotq_laneq_s32(sum, std::bit_cast<int8x16_t>(columns), std::bit_cast<int8x16_t>(row),
+                          Lane);
+    return;
+  }
+#endif
+  multiply_add(sum, row[Lane], columns);
+}
+
+template <int Lane = 0, class V, int Height>
+NEMBED_INLINE void add_four_words(const V (&rows)[Height], const Scalar<V>* panel,
+                                  V (&sums)[Height][panel_vectors]) {
+  NEMBED_UNROLL
+  for (int v = 0; v < panel_vectors; ++v) {
+    const V columns = load(panel + v * lanes<float>);
+    NEMBED_UNROLL
+    for (int r = 0; r < Height; ++r) multiply_add_lane<Lane>(sums[r][v], rows[r], columns);
+  }
+  if constexpr (Lane < 3) add_four_words<Lane + 1>(rows, panel + panel_width, sums);
+}
+#endif
+
 // sums[r][c] += tile[r] . column c, where the tile's rows are `stride` apart.
 template <class Word, int Height>
 NEMBED_INLINE void add_tile_product(const Word* tile, Index stride, const Word* panel, Index words,
                                     Vec<Word> (&sums)[Height][panel_vectors]) {
+#if defined(__aarch64__)
+  for (; words >= 4; words -= 4, tile += 4, panel += 4 * panel_width) {
+    Vec<Word> rows[Height];
+    NEMBED_UNROLL
+    for (int r = 0; r < Height; ++r) rows[r] = load(tile + r * stride);
+    add_four_words(rows, panel, sums);
+  }
+#endif
   for (Index w = 0; w < words; ++w, panel += panel_width) {
     NEMBED_UNROLL
     for (int r = 0; r < Height; ++r) {

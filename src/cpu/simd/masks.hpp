@@ -6,6 +6,10 @@
 
 #include "simd/vector.hpp"
 
+#if defined(__aarch64__)
+#include <arm_neon.h>
+#endif
+
 namespace nembed {
 
 template <class Mask>
@@ -14,6 +18,8 @@ NEMBED_INLINE bool any_lane(Mask mask) {
   return _mm512_movepi32_mask(std::bit_cast<__m512i>(mask)) != 0;
 #elif defined(__AVX2__)
   return _mm256_movemask_ps(std::bit_cast<__m256>(mask)) != 0;
+#elif defined(__aarch64__)
+  return vmaxvq_u32(std::bit_cast<uint32x4_t>(mask)) != 0;
 #else
   return fold_lanes(mask, [](auto a, auto b) { return a | b; }) != 0;
 #endif
@@ -46,6 +52,24 @@ NEMBED_INLINE int keep_at_most(float limit, Vec<float> scores, Vec<Id> ids, floa
   store(kept_ids,
         std::bit_cast<Vec<Id>>(_mm256_permutevar8x32_epi32(std::bit_cast<__m256i>(ids), from)));
   return std::popcount(mask);
+#elif defined(__aarch64__)
+  static constexpr auto kept_bytes = [] {
+    std::array<std::array<std::uint8_t, 16>, 16> table{};
+    for (int mask = 0; mask < 16; ++mask) {
+      for (int byte = 0, to = 0; byte < 16; ++byte) {
+        if (mask >> byte / 4 & 1) table[mask][to++] = byte;
+      }
+    }
+    return table;
+  }();
+  // One sum gives the mask in its low four bits, and the count above them.
+  const Vec<Id> keep = (scores <= limit) & Vec<Id>{16 + 1, 16 + 2, 16 + 4, 16 + 8};
+  const int sum = vaddvq_s32(std::bit_cast<int32x4_t>(keep));
+  const uint8x16_t from = vld1q_u8(kept_bytes[sum & 15].data());
+  store(kept_scores,
+        std::bit_cast<Vec<float>>(vqtbl1q_u8(std::bit_cast<uint8x16_t>(scores), from)));
+  store(kept_ids, std::bit_cast<Vec<Id>>(vqtbl1q_u8(std::bit_cast<uint8x16_t>(ids), from)));
+  return sum >> 4;
 #else
   const Vec<Id> keep = scores <= limit;
   int count = 0;
