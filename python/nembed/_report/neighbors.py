@@ -6,13 +6,20 @@ from typing import Any
 import numpy as np
 
 from nembed._affinities.affinities import Affinities
+from nembed._affinities.neighbors.exact import Exact
 from nembed._affinities.neighbors.found import Neighbors
+from nembed._affinities.neighbors.ivf_search import IvfSearch
+from nembed._affinities.neighbors.search import Training
 from nembed._backends.cpu import CPU
 from nembed._backends.threads import using_threads
 from nembed._report.reliability import heaviest_neighbors, reliability
 from nembed._utils.blocks import row_blocks
 from nembed._utils.types import Array, Floats, Ids, on_host
 from nembed._utils.validation import as_matrix
+
+# An index misses most for outliers, which are the points that people open. So all pairs are
+# compared while that takes a second or two.
+_MOST_EXACT_PRODUCTS = 1e11
 
 
 @dataclass(frozen=True)
@@ -49,10 +56,16 @@ class Ties:
         return reliability(self.affinities, Z)
 
     def nearest(self, k: int) -> Ids:
-        if self.affinities is not None:
-            return nearest_in_data(self.affinities, k).ids
-        assert self.lists is not None
-        return self.lists[:, :k]
+        if self.affinities is None:
+            assert self.lists is not None
+            return self.lists[:, :k]
+        search, size = self.affinities._source.search, self.affinities.matrix.shape[0]
+        is_plain = isinstance(search, IvfSearch) and isinstance(search.rows, np.ndarray)
+        if search and is_plain and size > k and size * search.rows.size <= _MOST_EXACT_PRODUCTS:
+            with using_threads(None):
+                exact = Exact(Training.of(search.rows, search.metric, None))
+                return exact.neighbors(np.arange(size, dtype=np.int32), k)
+        return nearest_in_data(self.affinities, k).ids
 
 
 def nearest_in_data(affinities: Affinities, k: int, n_jobs: int | None = None) -> Neighbors:
