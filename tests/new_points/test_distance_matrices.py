@@ -46,6 +46,8 @@ def test_a_triangle_also_gives_the_repulsive_weights():
         X @ X.T,
         sparse.csr_array(np.exp(-D) * (D < 3)),
         np.triu(np.exp(-D)),
+        nembed.Affinities.from_data(X).matrix,
+        nembed.UMAP(transform_mode="graph").fit_transform(X),
     ],
 )
 def test_similarities_are_named(similarities):
@@ -72,3 +74,25 @@ def test_zeros_are_distances_unless_they_stand_for_gaps():
         weights(kneighbors_graph(X, 20, mode="distance").toarray())
     copies = np.where(np.arange(150)[:, None] < 130, X[0], X)
     assert not weights(cdist(copies, copies))[:130, 130:].max() > 0.1
+
+
+@pytest.mark.parametrize("width", [1, 3, 300])
+@pytest.mark.parametrize("k", [3, 40])
+def test_graphs_of_distances_are_not_taken_for_weights(width, k, rng):
+    graph = kneighbors_graph(rng.standard_t(2, (200, width)), k, mode="distance")
+    for each in (graph, graph.maximum(graph.T)):
+        assert weights(each / each.max()).sum() == pytest.approx(200)
+
+
+@pytest.mark.parametrize(
+    ("distances", "message"),
+    [
+        (D[:, np.argsort(np.arange(150).astype(str))], "columns seem to be in another order"),
+        (D[::-1], "columns seem to be in another order"),
+        (np.where(np.tri(150), D, np.nan), "zeros in the other"),
+        (D[np.triu_indices(150, 1)], r"squareform\(X\) if it comes from pdist"),
+    ],
+)
+def test_other_forms_of_distances_are_named(distances, message):
+    with pytest.raises(ValueError, match=message):
+        weights(distances)

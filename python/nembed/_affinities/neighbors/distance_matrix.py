@@ -12,6 +12,8 @@ from nembed._utils.validation import require_finite, require_not_negative
 # Of the largest entry: 1 − cos in single precision can fall this far below 0.
 _ROUNDING = 1e-5
 _SAMPLED_ROWS = 32
+# A row of a sparse matrix says less.
+_SAMPLED_GRAPH_ROWS = 128
 # A smaller matrix could look like any of these by chance.
 _LEAST_ROWS = 4
 
@@ -23,6 +25,11 @@ def require_distances(X: Any) -> None:
 
 def require_own_distances(X: Any) -> None:
     """Those of a set of points to one another."""
+    if _has_one_unknown_half(X):
+        raise ValueError(
+            "X has NaN or infinity on one side of its diagonal. Pass one triangle of distances "
+            "with zeros in the other, e.g. np.nan_to_num(X, posinf=0)."
+        )
     require_finite(X, "X")
     if X.shape[0] != X.shape[1]:
         raise ValueError(
@@ -41,7 +48,12 @@ def require_own_distances(X: Any) -> None:
             "for an unknown distance. Pass it as a sparse matrix, e.g. scipy.sparse.csr_array(X), "
             "or pass weights to Affinities.from_graph."
         )
-    if has_unit_diagonal or (is_dense and _grows_with_likeness(X, some)):
+    if is_dense and _has_zeros_astray(X, some):
+        raise ValueError(
+            "The zeros of X are not on its diagonal, so its columns seem to be in another order "
+            "than its rows. Put them in the same order, e.g. with X[X.index] for a data frame."
+        )
+    if has_unit_diagonal or (_grows_with_likeness(X, some) if is_dense else _are_weights(X)):
         sign = "its diagonal is 1" if has_unit_diagonal else "it is largest for the most alike rows"
         raise ValueError(
             f"With metric='precomputed', X must hold distances, but it looks like similarities: "
@@ -111,6 +123,40 @@ def _grows_with_likeness(X: Array, some: Array) -> bool:
             largest, smallest = int(np.nanargmax(own)), int(np.nanargmin(own))
             votes += correlation(own, largest) > 0 > correlation(own, smallest)
     return votes > 0.9 * len(some)
+
+
+def _are_weights(X: sparse.csr_array) -> bool:
+    """Near points share neighbours. Among distances, that goes with a row's smallest entry."""
+
+    def stored(point: int) -> Array:
+        return np.asarray(X.indices[X.indptr[point] : X.indptr[point + 1]])
+
+    if X.shape[0] < _SAMPLED_GRAPH_ROWS or X.max() > 1.001 or is_triangle(X):
+        return False
+    votes = 0
+    for point in np.linspace(0, X.shape[0] - 1, _SAMPLED_GRAPH_ROWS).astype(int):
+        is_other = (own := stored(point)) != point
+        own, entries = own[is_other], X.data[X.indptr[point] : X.indptr[point + 1]][is_other]
+        if len(own):
+            ends = own[[entries.argmax(), entries.argmin()]]
+            largest, smallest = (np.isin(stored(end), own).sum() for end in ends)
+            votes += np.sign(largest - smallest)
+    return bool(votes > 0.5 * _SAMPLED_GRAPH_ROWS)
+
+
+def _has_one_unknown_half(X: Any) -> bool:
+    if sparse.issparse(X) or X.shape[0] != X.shape[1] or len(X) < _LEAST_ROWS:
+        return False
+    above, below = np.isfinite(X[0, 1:]), np.isfinite(X[1:, 0])
+    return bool((above.all() and not below.any()) or (below.all() and not above.any()))
+
+
+def _has_zeros_astray(X: Array, some: Array) -> bool:
+    """Each row is at 0 from one column that is not its own. Pairs of twins would be symmetric."""
+    rows = X[some].astype(np.float64)
+    is_zero = np.abs(rows) <= _ROUNDING * rows.max()
+    is_astray = (is_zero.sum(axis=1) == 1) & (is_zero.argmax(axis=1) != some)
+    return bool(is_astray.mean() > 0.5 and not np.allclose(rows, X[:, some].T, rtol=0.01))
 
 
 def _has_zeros_for_gaps(X: Array, some: Array) -> bool:
