@@ -143,3 +143,28 @@ def test_help(command, capsys):
     with pytest.raises(SystemExit, match="0"):
         main([command, "--help"])
     assert f"usage: nembed {command}" in capsys.readouterr().out
+
+
+def test_umap_and_its_keywords(X, capsys):
+    command = "fit data.npy -o map.npy --seed 0 --n-components 5 --min-dist 0 --n-neighbors 9"
+    assert main([*command.split(), "--objective", "umap", "--model", "m"]) == 0
+    wanted = nembed.UMAP(9, 5, min_dist=0, random_state=0).fit_transform(X)
+    assert_array_equal(np.load("map.npy"), wanted)
+    assert main(["project", "m", "data.npy", "-o", "again.npy"]) == 0
+    assert_array_equal(np.load("again.npy"), wanted)
+    assert main(command.split()) == 1
+    assert "--min-dist does not apply to --objective log-elastic" in capsys.readouterr().err
+
+
+def test_a_counter_never_spoils_a_map_in_silence(X, rng, capsys):
+    frame = pd.DataFrame(X).add_prefix("p").reset_index(names="row")
+    for name, write in [("t.csv", frame.to_csv), ("t.parquet", frame.to_parquet)]:
+        write(name, index=False)
+        assert main(["fit", name, "-o", "map.npy", "--seed", "0"]) == 0
+        assert_array_equal(np.load("map.npy"), nembed.embed(X.astype(float), random_state=0))
+    with pytest.warns(UserWarning, match="'row' seems to number the rows"):
+        nembed.embed(frame, max_iter=1)
+    assert "warning" not in capsys.readouterr().err
+    frame.assign(row=rng.integers(10**6, size=300)).to_parquet("t.parquet")
+    assert main(["fit", "t.parquet", "-o", "map.npy"]) == 0
+    assert "column 'row' holds 100% of the variance" in capsys.readouterr().err

@@ -174,7 +174,7 @@ def test_a_view_of_a_file_is_refused_before_the_fit_or_works(atlas, tmp_path):
     backed.file.close()
 
 
-@pytest.mark.parametrize("estimator", ESTIMATORS)
+@pytest.mark.parametrize("estimator", dict.fromkeys([*ESTIMATORS, nembed.UMAP]))
 def test_every_estimator_matches_genes_by_name(estimator, atlas, rng):
     known, query, _ = atlas
     model, plain = estimator(random_state=0), estimator(random_state=0).fit(known.X)
@@ -255,12 +255,13 @@ def test_labels_reach_a_query_in_python_and_in_the_command(atlas, tmp_path, monk
     query[:, ::-1].copy().write_h5ad("query.h5ad")
     for command in [
         "fit known.h5ad -o map.csv --model m --seed 0 --labels G20 --keep kind,ink",
-        "fit known.h5ad -o raw.csv --labels g0 --init X_pca",
+        "fit known.h5ad -o raw.csv --labels g0 --init X_pca --color G9 --plot gene.svg",
         "project m query.h5ad -o query.h5ad --transfer kind,ink,G20",
     ]:
         assert main(command.split()) == 0
     assert_allclose(pd.read_csv("map.csv")["G20"], known.X.toarray()[:, 20], rtol=1e-6)
     assert_array_equal(pd.read_csv("raw.csv")["g0"], known.X.toarray()[:, 0])
+    assert "G9" in (tmp_path / "gene.svg").read_text("utf-8")
 
     model = nembed.embed(known[:, 1:].copy(), use_rep="X", return_model=True, random_state=0)
     model.annotate(known.obs).project(query)
@@ -278,3 +279,24 @@ def test_the_commands_model_keeps_a_correction(batches, tmp_path, monkeypatch):
     assert main(["project", "m", "cells.h5ad", "-o", "again.npy"]) == 0
     assert purity(np.load("map.npy"), batches.obs["kind"]) > 0.95
     assert_array_equal(np.load("again.npy"), np.load("map.npy"))
+
+
+def test_a_correction_that_lives_in_the_graph_is_not_lost_in_silence(batches):
+    del batches.uns["neighbors"]["params"]["use_rep"]
+    assert purity(nembed.embed(batches, random_state=0), batches.obs["kind"]) > 0.95
+    with pytest.warns(UserWarning, match=r"anew in X_pca, and only \d+% of them are the stored"):
+        nembed.embed(batches, perplexity=30, max_iter=1)
+    nembed.embed(batches, perplexity=30, max_iter=1, use_rep="X_pca")
+
+    batches.obsp = {"mine": batches.obsp["connectivities"]}
+    batches.uns = {"harmony": {"connectivities_key": "mine"}}
+    with pytest.warns(UserWarning, match="Pass neighbors_key='harmony'"):
+        nembed.embed(batches, max_iter=1)
+
+
+def test_annotations_in_another_order_than_the_cells_are_refused(atlas):
+    model, obs = nembed.embed(atlas[0], return_model=True, max_iter=1), atlas[0].obs
+    for columns in (obs.sort_values("ink"), {"kind": obs["kind"][::-1]}):
+        with pytest.raises(ValueError, match="cells in another order"):
+            model.annotate(columns)
+    model.annotate(obs).annotate(obs.reset_index())

@@ -249,7 +249,8 @@ def saved(frame, ending, **read_options):
 def test_all_formats_judge_their_columns_alike(ending, rng):
     frame = pd.DataFrame(rng.normal(size=(200, 3)), columns=list("abc"))
     counters = [np.arange(200), np.arange(5.0, 205), rng.permutation(300)[:200]]
-    for place, counter in zip([0, 2, 3], counters, strict=True):
+    counters += [1_700_000_000 + 60 * np.arange(200)]
+    for place, counter in zip([0, 2, 3, 1], counters, strict=True):
         (wider := frame.copy()).insert(place, "row", counter)
         table = saved(wider, ending)
         assert_array_equal(table.rows, frame)
@@ -262,10 +263,30 @@ def test_all_formats_judge_their_columns_alike(ending, rng):
 
     with pytest.raises(ValueError, match="is a summary"):
         saved(frame.assign(name=[*map("p{}".format, range(199)), "Total"]), ending)
-    as_text = frame.assign(vector=[str(row) for row in frame.to_numpy().tolist()])
+
+
+@pytest.mark.parametrize("ending", ["csv", "parquet"])
+@pytest.mark.parametrize(
+    "write",
+    [
+        lambda row: str(row[:3].tolist()),
+        lambda row: str((9 * row).astype(int).tolist()),
+        lambda row: "{" + ",".join(map(str, row)) + "}",
+        str,  # NumPy breaks the line
+    ],
+)
+def test_vectors_written_as_text_are_named(ending, write, rng):
+    frame = pd.DataFrame({"a": rng.random(20), "vector": list(map(write, rng.random((20, 30))))})
     with pytest.raises(ValueError, match="'vector' holds vectors written as text"):
-        saved(as_text, ending)
-    assert saved(as_text, ending, ignored=["vector"]).names == list("abc")
+        saved(frame, ending)
+    assert_array_equal(saved(frame, ending, ignored=["vector"]).rows, frame[["a"]])
+    with pytest.raises(ValueError, match="'vector' holds vectors written as text"):
+        saved(frame.assign(a="some words"), ending)
+
+
+def test_parquet_of_booleans_alone(rng):
+    frame = pd.DataFrame(rng.random((20, 3)) < 0.5, columns=list("abc"))
+    assert_array_equal(saved(frame.assign(name="p"), "parquet").rows, frame)
 
 
 @pytest.mark.parametrize(

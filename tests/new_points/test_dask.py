@@ -86,3 +86,18 @@ def test_an_xarray_is_as_lazy_as_what_it_wraps(model, digits):
     wrapped = xarray.DataArray(new, dims=("cell", "pixel"))
     assert_array_equal(model.transform(wrapped), model.transform(new), strict=True)
     assert_array_equal(model.transform(wrapped.chunk(30)).compute(), model.transform(new))
+
+
+def test_columns_that_are_numbered_or_have_coordinates_keep_their_order(digits, tmp_path):
+    xarray, frame = pytest.importorskip("xarray"), pd.DataFrame(digits[0][:100, 20:30])
+    for form in (pd.DataFrame, xarray.DataArray, lambda each: dd.from_pandas(each, 2)):
+        nembed.LaplacianEigenmaps().fit(form(frame)).save(tmp_path / "model")
+        model = nembed.load(tmp_path / "model")
+        assert_array_equal(model.transform(form(frame)), model.embedding_)
+        with pytest.raises(ValueError, match="9 as its column 0, where the fit had 0"):
+            model.transform(form(frame.iloc[:, ::-1]))
+    named = frame.add_prefix("p")
+    with pytest.raises(ValueError, match="same order"):
+        nembed.LaplacianEigenmaps().fit(named).transform(xarray.DataArray(named.iloc[:, ::-1]))
+    with pytest.raises(ValueError, match="same order"):
+        nembed.NeighborsTransformer().fit(named).transform(dd.from_pandas(named.iloc[:, ::-1], 2))

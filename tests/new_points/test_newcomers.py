@@ -1,5 +1,7 @@
 """`extend` by rows of a kind that the map has not seen."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 import reference
@@ -22,16 +24,23 @@ def move(old, extended):
         (nembed.LogElasticEmbedding, 2, [8]),
         (nembed.LogElasticEmbedding, 2, [0, 1, 3, 4, 5, 9]),
         (nembed.LogElasticEmbedding, 3, [9]),
+        (nembed.LogElasticEmbedding, 5, [8]),
         (nembed.TSNE, 2, [8]),
+        (nembed.UMAP, 2, [8]),
+        (nembed.ElasticEmbedding, 2, [8]),
+        (nembed.SNE, 2, [8]),
     ],
 )
 def test_new_classes_come_out_as_pure_as_in_a_fresh_fit(estimator, dimension, absent, digits):
     order = np.argsort(is_new := np.isin(digits[1], absent), kind="stable")
     X, labels, is_new = digits[0][order], digits[1][order], is_new[order]
-    old = estimator(dimension, random_state=0).fit(X[~is_new])
-    extended, fresh = old.extend(X[is_new]), estimator(dimension, random_state=0).fit_transform(X)
+    make = partial(estimator, n_components=dimension, random_state=0)
+    old = make().fit(X[~is_new])
+    extended, fresh = old.extend(X[is_new]), make().fit_transform(X)
     assert purity(extended.embedding_, labels, is_new) > purity(fresh, labels, is_new) - 0.03
-    assert move(old, extended) < 0.02
+    # Under a quadratic attraction, the old clusters have to move apart.
+    is_quadratic = estimator in (nembed.ElasticEmbedding, nembed.SNE)
+    assert move(old, extended) < (0.1 if is_quadratic else 0.02)
 
 
 @pytest.mark.parametrize("dimension", [1, 2, 5])

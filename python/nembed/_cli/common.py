@@ -12,7 +12,7 @@ import numpy as np
 from nembed._backends.devices import DEVICES
 from nembed._backends.interface import DeviceError
 from nembed._cli import pictures
-from nembed._io.annotated.conventions import column_of, expression_of, store_map
+from nembed._io.annotated.conventions import store_map
 from nembed._io.columns import find_column, listed
 from nembed._io.models.loading import load
 from nembed._io.tables import reading, writing
@@ -145,7 +145,7 @@ def read_input(options: argparse.Namespace, expected: Any = None) -> tuple[Table
     if (place := find_column(options.labels, names)) is not None:
         return table, names[place]
     if not Path(options.labels).is_file():
-        if (values := feature_values(table, options.labels)) is not None:
+        if (values := table.feature(options.labels)) is not None:
             return replace(table, carried=table.carried | {options.labels: values}), options.labels
         known = f" It has {listed(names + (table.names or []))}." if names or table.names else ""
         kind = "column or gene" if is_annotated else "column"
@@ -157,14 +157,6 @@ def read_input(options: argparse.Namespace, expected: Any = None) -> tuple[Table
     labels = read_labels(Path(options.labels), table.rows.shape[0], ids if is_unique else None)
     name = unused_name("label", names)
     return replace(table, carried=table.carried | {name: labels}), name
-
-
-def feature_values(table: Table, name: str) -> Array | None:
-    """Of the gene or other feature of this name."""
-    if table.annotated is not None:
-        return expression_of(table.annotated, name)
-    place = find_column(name, table.names or [])
-    return None if place is None else column_of(table.rows, place)
 
 
 def tell(table: Table) -> None:

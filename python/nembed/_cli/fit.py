@@ -18,28 +18,33 @@ from nembed._estimators.log_elastic import LogElasticEmbedding
 from nembed._estimators.model import Model
 from nembed._estimators.sne import SNE, SymmetricSNE
 from nembed._estimators.tsne import TSNE
+from nembed._estimators.umap import UMAP
 from nembed._io.annotated.representation import Representation
 from nembed._io.columns import find_column, listed
 from nembed._io.tables import reading, writing
 from nembed._io.tables.labels import as_annotation
 from nembed._io.tables.streams import ending_of
+from nembed._io.tables.suspects import ruling_column
 from nembed._io.tables.table import Table
 from nembed._optimize.optimizers import OPTIMIZERS
 from nembed._utils.types import Array
 from nembed.distributed._fit import fit_on
-from nembed.nbody._methods import METHODS
+from nembed.nbody._methods import FIT_METHODS
 
 _ESTIMATORS: dict[str, Callable[..., Model]] = {
     "log-elastic": LogElasticEmbedding,
     "elastic": ElasticEmbedding,
     "tsne": TSNE,
+    "umap": UMAP,
     "symmetric-sne": SymmetricSNE,
     "sne": SNE,
     "eigenmaps": LaplacianEigenmaps,
 }
+_FREE_OF_UNITS = ("precomputed", "seuclidean", "mahalanobis", "canberra", "hamming", "jaccard")
 
 EXAMPLES = """nembed fit cells.csv -o map.csv --labels cell_type --plot map.html
 nembed fit vectors.parquet -o map.parquet --metric cosine --model text.nembed
+nembed fit vectors.npy -o five.npy --objective umap --n-components 5 --min-dist 0
 nembed fit cells.h5ad -o mapped.h5ad
 mpiexec -n 8 nembed fit big.npy --mpi -o map.npy --checkpoint big.checkpoint"""
 
@@ -83,7 +88,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     fit.add_argument(
         "--repulsion", type=float, metavar="LAMBDA", help="the final weight of the repulsion"
     )
-    fit.add_argument("--method", choices=METHODS, help="how the repulsion is summed")
+    fit.add_argument("--method", choices=FIT_METHODS, help="how the repulsion is summed")
     fit.add_argument("--optimizer", choices=["auto", *OPTIMIZERS])
     fit.add_argument(
         "--init",
@@ -100,6 +105,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="FOLDER",
         help="keeps the fit's state, so that the same command resumes",
     )
+    fit.add_argument(
+        "--densmap", action="store_true", help="keeps sparse regions wide and dense ones small"
+    )
+    umap = parser.add_argument_group("for --objective umap", argument_default=argparse.SUPPRESS)
+    umap.add_argument(
+        "--min-dist", type=float, metavar="D", help="how tightly neighbours pack (default: 0.1)"
+    )
+    umap.add_argument("--spread", type=float, metavar="D", help="the map's scale (default: 1)")
+    umap.add_argument("--n-epochs", type=int, metavar="N", help="scales the number of steps")
     common.add_reading(parser)
     common.add_running(parser)
     parser.add_argument(
@@ -119,6 +133,7 @@ def run(options: argparse.Namespace) -> None:
         common.say(f"{table.rows.shape[0]:,} rows of {table.rows.shape[1]:,} features")
         common.tell(table)
     if table.annotated is None:
+        _warn_of_units(model, table)
         model.fit(table.rows)
     elif options.features:
         model._adopt(model._for_cells(table.annotated, {})._fitted_to(table.rows))
@@ -127,11 +142,23 @@ def run(options: argparse.Namespace) -> None:
     _write(options, model, table, labels, kept, pictures)
 
 
+def _warn_of_units(model: Model, table: Table) -> None:
+    if model.metric not in _FREE_OF_UNITS and (found := ruling_column(table.rows)):
+        column, share = found
+        name = repr(table.names[column]) if table.names else column + 1
+        common.say(
+            f"warning: column {name} holds {share:.0%} of the variance, so the map shows little "
+            "else. Leave it out, or standardise the columns with --metric seuclidean."
+        )
+
+
 def _fit_cells(options: argparse.Namespace, model: Model, table: Table) -> None:
     adata, use_rep = table.annotated, options.use_rep
     # A model of the genes also takes new cells from tables, and reconstructs genes.
     if options.model and not use_rep and Representation.of(adata, None).name == "X_pca":
         use_rep = None if adata.X is None else "X"
+        if use_rep:
+            table.notes.append("the model is of X; if X_pca is corrected, pass --use-rep X_pca")
     fit_annotated(
         model, adata, use_rep, for_new_cells=bool(options.model), has_own_metric="metric" in options
     )
@@ -163,7 +190,7 @@ def _model(options: argparse.Namespace) -> Model:
     """Also checks the files that will be written."""
     estimator = _ESTIMATORS[options.objective]
     accepted = inspect.signature(estimator).parameters
-    known = inspect.signature(LogElasticEmbedding).parameters
+    known = {name for each in _ESTIMATORS.values() for name in inspect.signature(each).parameters}
     keywords: dict[str, Any] = {
         name: value for name, value in vars(options).items() if name in known
     }
@@ -192,7 +219,7 @@ def _kept_columns(
     for name in options.keep:
         if (place := find_column(name, names)) is not None:
             kept[names[place]] = table.carried[names[place]]
-        elif (values := common.feature_values(table, name)) is not None:
+        elif (values := table.feature(name)) is not None:
             kept[name] = values
         else:
             raise ValueError(

@@ -49,7 +49,7 @@ def add_arguments(parser: argparse.ArgumentParser, fits: bool) -> None:
         metavar="FILE",
         help="more columns to show, with a row for each point: .csv, .tsv, .jsonl or .parquet",
     )
-    add("--color", metavar="COLUMN", help="what to colour by in place of --labels, or reliability")
+    add("--color", metavar="COLUMN", help="a column, a gene or reliability, in place of --labels")
     add("--palette", metavar="NAME_OR_A,B,…", help="a Matplotlib colour map, or colours")
     add(
         "--colors",
@@ -115,6 +115,9 @@ class Pictures:
         if options.data:
             for name, series in _read_columns(options.data, size).items():
                 self._add(name, _typed(series.to_numpy()) if series.dtype == object else series)
+        is_elsewhere = self._color not in (None, RELIABILITY, *self._columns)
+        if is_elsewhere and (values := table.feature(self._color)) is not None:
+            self._add(self._color, values)
         if "objective" in options:  # a fit, which will add no other column
             self._choices([*self._columns, RELIABILITY])
 

@@ -19,6 +19,7 @@ from nembed._io.annotated.stored_neighbors import (
     StoredGraph,
     stored_graph,
     stored_settings,
+    warn_of_other_keys,
 )
 from nembed._utils.validation import whole_number
 
@@ -51,6 +52,8 @@ def fit_annotated(
         raise ValueError(
             f"The AnnData has no distances under neighbors_key={key!r}, and no connectivities."
         )
+    if graph is None and use_rep is None:
+        warn_of_other_keys(adata)
     usual, own = type(model)().get_params(), model.get_params()
     asks = use_rep or any(own.get(name) != usual.get(name) for name in _NEIGHBOR_KEYWORDS)
     if has_own_metric and stored_settings(adata, key).get("metric", model.metric) != model.metric:
@@ -74,7 +77,9 @@ def fit_annotated(
                 "again first.",
                 stacklevel=3,
             )
-        model._fit_cells(adata, replace(chosen, keywords={}) if has_own_metric else chosen)
+        if has_own_metric:
+            chosen = replace(chosen, keywords={}, stands_for=None)
+        model._fit_cells(adata, chosen)
     store_map(adata, model.embedding_.copy(), {}, key_added)
     notes = "nembed" if key_added == KEY else key_added
     adata.uns[notes] = {"params": {"estimator": type(model).__name__, **source}}

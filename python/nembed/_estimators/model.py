@@ -28,12 +28,14 @@ from nembed._estimators.job import Job
 from nembed._estimators.pickling import PicklesAsModelFile
 from nembed._estimators.umap_hint import PointsToUmap
 from nembed._io.annotated.conventions import is_annotated, require_writable_cells, store_map
-from nembed._io.annotated.queries import notes_on, query_rows
+from nembed._io.annotated.queries import notes_on, query_rows, require_cells_in_order
 from nembed._io.annotated.representation import Representation
 from nembed._io.annotated.starts import COMPUTED_STARTS, start_named
+from nembed._io.annotated.stored_neighbors import warn_if_unlike
 from nembed._io.models.digests import digest
 from nembed._io.models.loading import ESTIMATORS
 from nembed._io.models.model_file import Fit, read_model, write_model
+from nembed._io.tables.suspects import warn_of_counters
 from nembed._new_points.annotations import (
     Annotation,
     annotations_of,
@@ -50,6 +52,7 @@ from nembed._new_points.transform import place_rows
 from nembed._report.reliability import reliability
 from nembed._utils import progress
 from nembed._utils.archive import Archive
+from nembed._utils.feature_names import other_labels, require_same_order, with_names_only
 from nembed._utils.files import PathLike
 from nembed._utils.types import Array, Doubles, Floats, Seed, on_host
 from nembed._utils.validation import (
@@ -119,6 +122,8 @@ class Model(
             y = adata.obs[one_of(y, "y, as a column of obs,", list(adata.obs))]
         rows, names = chosen.rows(adata)
         fit = self._for_cells(adata, chosen.keywords)._fitted_to(rows, y)
+        if chosen.stands_for is not None and y is None and self.metric == "euclidean":
+            warn_if_unlike(adata, chosen.stands_for, chosen.name, fit.affinities.matrix)
         fit = _with_extras(fit, {"cells": notes_on(adata, chosen)})
         self._adopt(fit if names is None else _with_names(np.array(names, object), fit))
 
@@ -148,8 +153,12 @@ class Model(
             with warnings.catch_warnings(action="ignore"):
                 k = self._weighting(size - 1).n_neighbors
             memory.require_room(backend, data, k, dimension)
+            if hasattr(X, "columns") and self.metric != "precomputed":
+                warn_of_counters(data, list(map(str, getattr(X, "column_names", X.columns))))
         with self._working():
             fit = self._fit(data, Job(backend, seed, size, dimension, y))
+        if (labels := other_labels(X)) is not None:
+            fit = _with_extras(fit, {"columns": labels})
         return _with_names(getattr(notes, "feature_names_in_", None), fit)
 
     def fit_transform(self, X: Any, y: Any = None, **options: Any) -> Floats:
@@ -167,11 +176,9 @@ class Model(
         if is_lazy(X):
             check_is_fitted(self)
             self._frozen.source.require_weighting("transform")
-            if hasattr(X, "columns") or hasattr(self, "feature_names_in_"):
-                # What Dask knows of the result has no rows, but it has the columns' names.
-                like = X._meta if hasattr(X, "columns") else np.empty((0, self.n_features_in_))
-                validate_data(self, like, reset=False, skip_check_array=True)
-            return transform_lazily(self._for_workers(), X, self._n_features_out)
+            places = transform_lazily(self._for_workers(), X, self._n_features_out)
+            self._check_columns(X)
+            return places
         backend, data = self._new_rows(X, "transform")
         with self._working():
             return place_rows(backend, self._frozen, data)
@@ -215,6 +222,7 @@ class Model(
         that were given before, are saved with the model, and last until the next fit.
         """
         check_is_fitted(self)
+        require_cells_in_order(columns, self._extras.get("cells", {}))
         every = self._annotations | annotations_of(columns, len(self.embedding_))
         self._extras = self._extras | {"annotations": pack_annotations(every)}
         return self
@@ -270,11 +278,12 @@ class Model(
             with progress.part(None, 0.85, 1):
                 if hasattr(self, "init"):  # or else the start does not shape the map
                     lay_out = partial(extended._map_of_part, job=job)
-                    start = with_foreign_groups_placed(
+                    placed = with_foreign_groups_placed(
                         affinities.matrix, start, len(self.embedding_), lay_out, job.generator()
                     )
+                    start, job = placed, replace(job, makes_room=placed is not start)
                 fit = extended._fit_near(affinities, start, job)
-        kept = {"cells": self._extras["cells"]} if "cells" in self._extras else {}
+        kept = {name: self._extras[name] for name in ("cells", "columns") if name in self._extras}
         if padded := {name: each.padded(job.size) for name, each in self._annotations.items()}:
             kept["annotations"] = pack_annotations(padded)
         fit = _with_extras(fit, kept)
@@ -412,10 +421,14 @@ class Model(
                 f"X has {data.shape[1]} features, but {type(self).__name__} is expecting "
                 f"{self.n_features_in_} features as input: the distances to each training row."
             )
-        validate_data(checker, X, reset=False, skip_check_array=True)
+        checker._check_columns(X)
         if source.search is not None:
             require_finite(data, "X")
         return backend, data
+
+    def _check_columns(self, X: Any) -> None:
+        require_same_order(getattr(self, "feature_names_in_", self._extras.get("columns")), X)
+        validate_data(self, with_names_only(X), reset=False, skip_check_array=True)
 
     @property
     def _n_features_out(self) -> int:

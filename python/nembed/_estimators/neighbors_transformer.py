@@ -16,6 +16,7 @@ from nembed._affinities.neighbors.search import Metric, Training, build_search
 from nembed._backends.cpu import CPU
 from nembed._backends.threads import using_threads
 from nembed._utils import progress
+from nembed._utils.feature_names import with_names_only
 from nembed._utils.types import Seed
 from nembed._utils.validation import as_data, generator_for, one_of, require_finite, whole_number
 
@@ -103,7 +104,7 @@ class NeighborsTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
         k = max(1, min(self._width(self.mode, None), data.shape[0]) - (self.mode == "distance"))
         with self._working():
             built = build_search(CPU, training, k, generator_for(self.random_state))
-        validate_data(self, X, skip_check_array=True)
+        validate_data(self, with_names_only(X), skip_check_array=True)
         self._search, self._others, originals = (
             built.search,
             built.neighbors,
@@ -165,7 +166,7 @@ class NeighborsTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
     def _of_new_rows(self, X: Any, k: int) -> Neighbors:
         check_is_fitted(self)
         data = as_data(X, "X")
-        validate_data(self, X, reset=False, skip_check_array=True)
+        validate_data(self, with_names_only(X), reset=False, skip_check_array=True)
         require_finite(data, "X")
         self._require_rows(k)
         with self._working():

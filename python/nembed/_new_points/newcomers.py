@@ -40,7 +40,10 @@ def with_foreign_groups_placed(
     lay_out: Callable[[sparse.csr_array], Floats],
     rng: np.random.Generator,
 ) -> Floats:
-    """The first `old` rows are the old ones. `lay_out` maps a part of the graph."""
+    """The first `old` rows are the old ones. `lay_out` maps a part of the graph.
+
+    Without such groups, the result is `start` itself.
+    """
     rows = _foreign_rows(weights, old)
     if len(rows) == 0:
         return start

@@ -28,6 +28,8 @@ def is_lazy(values: Any) -> bool:
 
 
 def computed(values: Any) -> Any:
+    if hasattr(values, "collect_schema") and hasattr(values, "collect"):  # Polars' LazyFrame
+        return values.collect()
     return values.compute() if is_lazy(values) else values
 
 
@@ -91,9 +93,11 @@ def as_matrix(values: Any, name: str) -> Array:
 
 def require_matrix_shape(shape: tuple[int, ...], name: str) -> None:
     if len(shape) != 2:
+        is_condensed = len(shape) == 1 and shape[0] > 2 and math.sqrt(8 * shape[0] + 1).is_integer()
         raise ValueError(
             f"{name} must have one row for each point, but its shape is {shape}. "
-            f"Reshape your data, e.g. with {name}.reshape(n_points, -1)."
+            f"Reshape your data, e.g. with {name}.reshape(n_points, -1)"
+            + (f", or with squareform({name}) if it comes from pdist." if is_condensed else ".")
         )
     if shape[1] == 0:
         raise ValueError(
@@ -120,6 +124,8 @@ def as_data(values: Any, name: str) -> Any:
 
 def _sparse_for_scipy(values: Any) -> Any:
     """Another library's sparse matrix as SciPy's; anything else as it is."""
+    if hasattr(values, "data_vars"):
+        raise TypeError("An xarray Dataset is no matrix. Pass one of its variables.")
     if hasattr(values, "coords") and hasattr(values, "dims"):  # xarray
         values = values.data
     if hasattr(getattr(values, "sparse", None), "to_coo"):  # pandas, with every column sparse

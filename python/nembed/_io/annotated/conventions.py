@@ -21,6 +21,11 @@ def stored_rows(adata: Any, name: str) -> tuple[Any, list[str] | None]:
     if name != "X":
         columns = getattr(adata.obsm[name], "columns", None)
         return as_data(adata.obsm[name], name), None if columns is None else list(map(str, columns))
+    if adata.X is None and not len(adata.obsm):
+        raise ValueError(
+            "The AnnData has neither X nor obsm to search in. Only embed(adata), with no keyword "
+            "about neighbours, maps its stored neighbours alone."
+        )
     if adata.X is None:
         raise ValueError(f"The AnnData has no X. Name one of {list(adata.obsm)} as use_rep.")
     return as_data(adata.X[:] if adata.isbacked else adata.X, "X"), list(map(str, adata.var_names))

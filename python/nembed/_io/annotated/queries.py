@@ -1,7 +1,8 @@
 """Brings other cells into the representation that a model was fitted to."""
 
 import warnings
-from collections.abc import Sequence
+import zlib
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -21,11 +22,32 @@ _LEAST_VALUES = 1000
 def notes_on(adata: Any, chosen: Representation) -> dict[str, Any]:
     """What a model must keep of its reference, in a form that a model file holds."""
     notes: dict[str, Any] = {"use_rep": chosen.name, "width": chosen.width}
+    notes["names"] = _checksums(adata.obs_names)
     if chosen.axes is not None:
         notes["axes"] = dict(vars(chosen.axes))
     if chosen.axes is not None or chosen.name == "X":
         notes["processing"] = _processing(adata)
     return notes
+
+
+def require_cells_in_order(columns: Any, notes: dict[str, Any]) -> None:
+    """A table of the reference's cells may have been sorted or merged since the fit."""
+    for each in columns.values() if isinstance(columns, Mapping) else [columns]:
+        if "names" in notes and hasattr(each, "iloc"):
+            as_set, in_order = _checksums(each.index)
+            if as_set == notes["names"][0] and in_order != notes["names"][1]:
+                raise ValueError(
+                    "These are the reference's cells in another order than in the fit. "
+                    "Put them back, e.g. with table.loc[reference.obs_names]."
+                )
+
+
+def _checksums(names: Any) -> list[int]:
+    """Of the names as a set, and in their order."""
+    from pandas.util import hash_pandas_object
+
+    hashes = hash_pandas_object(names, categorize=False).to_numpy()
+    return [zlib.crc32(each.tobytes()) for each in (np.sort(hashes), hashes)]
 
 
 def query_rows(adata: Any, notes: dict[str, Any], names: Sequence[str] | None, width: int) -> Any:

@@ -20,6 +20,7 @@ class Representation:
     width: int | None = None  # so many leading columns count
     keywords: dict[str, Any] = field(default_factory=dict)  # the stored metric and its parameters
     axes: PrincipalAxes | None = None  # if other cells' rows can be made from their genes
+    stands_for: str | None = None  # the key of the stored neighbours that it is taken to give
 
     @classmethod
     def of(cls, adata: Any, use_rep: str | None, key: str = USUAL_KEY) -> "Representation":
@@ -38,7 +39,7 @@ class Representation:
                 f"Name one of {['X', *adata.obsm]} as use_rep."
             )
         width = int(n_pcs) if n_pcs and stored != "X" else None
-        return cls(stored, width, _metric_of(settings))
+        return cls(stored, width, _metric_of(settings), stands_for=key)
 
     @classmethod
     def for_model(cls, adata: Any, use_rep: str | None, key: str = USUAL_KEY) -> "Representation":

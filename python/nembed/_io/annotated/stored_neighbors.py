@@ -1,5 +1,6 @@
 """The neighbour graph that an AnnData brings, and the settings that it was searched with."""
 
+import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -17,6 +18,9 @@ _LEAST_KEPT = 0.8
 _MOST_ISOLATED = 0.001
 # What a symmetric graph is held to if it does not say how many neighbours it was built from.
 _FEWEST_USUAL = 5
+# Two approximate searches of one matrix agree on more. Balancing two batches leaves about half.
+_LEAST_SHARED = 0.65
+_COMPARED_CELLS = 1000
 
 
 @dataclass(frozen=True)
@@ -54,6 +58,37 @@ def stored_graph(adata: Any, key: str) -> StoredGraph | None:
             k = stored_settings(adata, key).get("n_neighbors")
             return StoredGraph(matrix, kind == "distances", None if k is None else int(k))
     return None
+
+
+def warn_of_other_keys(adata: Any) -> None:
+    """For an AnnData without the usual neighbours."""
+    if keys := [
+        key
+        for key in adata.uns
+        if "connectivities_key" in _entry(adata.uns, key) and stored_graph(adata, key)
+    ]:
+        warnings.warn(
+            f"The neighbours stored under {keys} are not used. Pass neighbors_key={keys[0]!r} "
+            "to map them, or use_rep to silence this.",
+            stacklevel=4,
+        )
+
+
+def warn_if_unlike(adata: Any, key: str, name: str, found: sparse.csr_array) -> None:
+    """A correction such as BBKNN's lives in the graph alone, so a new search loses it."""
+    if (graph := stored_graph(adata, key)) is None:
+        return
+    some = slice(None, None, max(1, found.shape[0] // _COMPARED_CELLS))
+    stored, new = graph.matrix[some] != 0, found[some] != 0
+    shared, possible = stored.multiply(new).sum(), np.minimum(stored.sum(1), new.sum(1)).sum()
+    if shared < _LEAST_SHARED * possible:
+        warnings.warn(
+            f"The neighbours were searched anew in {name}, and only {shared / possible:.0%} of "
+            "them are the stored ones. If those are corrected for batches, this map is not. "
+            "embed(adata) with no keyword about neighbours maps the stored ones; or name the "
+            f"right matrix as use_rep, or use_rep={name!r} to silence this.",
+            stacklevel=4,
+        )
 
 
 def stored_settings(adata: Any, key: str) -> dict[str, Any]:

@@ -8,6 +8,7 @@ from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
+from nembed._io.tables.suspects import holds_vectors_as_text, vectors_as_text
 from nembed._io.tables.table import ReadOptions
 
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
@@ -48,6 +49,8 @@ def dialect_of(path: Path, lines: list[str], read_options: ReadOptions) -> Diale
     body = _body(rows)
     width = Counter(len(row.cells) for row in body + rows).most_common(1)[0][0]
     numeric = [c for c in range(width) if _holds_numbers([_cell(row, c) for row in body])]
+    if not numeric and (vectors := _vector_columns(rows)):
+        raise vectors_as_text(path, _cell(rows[0], vectors[0])[:40])
     if not numeric:
         raise ValueError(f"{path} has no column of numbers, or no rows.")
     header, first = _header(path, rows, width, numeric, read_options.header)
@@ -75,10 +78,22 @@ def dialect_of(path: Path, lines: list[str], read_options: ReadOptions) -> Diale
 
 def _separated(lines: list[str]) -> tuple[str, list[Row]]:
     tables = {separator: _rows(lines, separator) for separator in "\t;|, "}
+    # The numbers in such cells would pass for columns that spaces or commas separate.
+    for separator in "\t;|,":
+        rows = tables[separator]
+        if rows and len(rows[0].cells) > 1 and _vector_columns(rows):
+            return separator, rows
     shares = {separator: _numeric_share(rows) for separator, rows in tables.items()}
     # A comma or a space may also be part of a cell.
     best = next((each for each in "\t;|" if shares[each]), max(", ", key=shares.__getitem__))
     return best, tables[best]
+
+
+def _vector_columns(rows: list[Row]) -> list[int]:
+    """The last row of the sample may be cut off."""
+    body = rows[1:-1] or rows[-1:]
+    columns = [c for c, cell in enumerate(body[0].cells) if cell.startswith(("[", "(", "{"))]
+    return [c for c in columns if holds_vectors_as_text([_cell(row, c) for row in body[:5]])]
 
 
 def _rows(lines: list[str], separator: str) -> list[Row]:

@@ -7,6 +7,7 @@ from urllib.parse import unquote
 
 from nembed._io.columns import listed, required_columns
 from nembed._io.tables.arrow_vectors import holds_vectors, is_number, matrix_of, storage_of
+from nembed._io.tables.suspects import holds_vectors_as_text, vectors_as_text
 from nembed._io.tables.table import (
     ReadOptions,
     Table,
@@ -27,7 +28,12 @@ def read_parquet(path: Path, read_options: ReadOptions) -> Table:
     vectors = [c for c, kind in enumerate(kinds) if holds_vectors(kind)]
     numbers = [c for c, kind in enumerate(kinds) if is_number(kind) and names[c] not in index]
     ignored = [required_columns(path, [name], names)[0] for name in read_options.ignored]
-    offered = [c for c in vectors if c not in ignored] or numbers
+    flags = [c for c, kind in enumerate(kinds) if types.is_boolean(kind)]
+    offered = [c for c in vectors if c not in ignored] or numbers or flags
+    if not offered:
+        for name, column in zip(names, table.slice(0, 5).columns, strict=True):
+            if table.num_rows and holds_vectors_as_text(column.to_pylist()):
+                raise vectors_as_text(path, name)
     features = feature_columns(path, names, offered, read_options)
     if len(set(features) & set(vectors)) > 1 and not read_options.features:
         choices = listed([names[column] for column in features])

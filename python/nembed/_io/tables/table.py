@@ -8,7 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from nembed._io.annotated.conventions import column_of, expression_of
 from nembed._io.columns import find_column, listed, required_columns
+from nembed._io.tables.suspects import counting_columns, holds_vectors_as_text, vectors_as_text
 from nembed._utils.types import Array
 
 # Columns of these names hold no measurement, even if they hold numbers.
@@ -17,10 +19,6 @@ _BOOKKEEPING = re.compile(
     r"(?i:|id|index|.*[_ .]id|unnamed: \d+|labels?|class|cluster|target)"
 )
 _SUMMARIES = ("total", "totals", "grand total", "sum", "mean", "average")
-_VECTOR_AS_TEXT = re.compile(r"\[\s*[+-]?\d*\.[-+\d.eE]*[,\s][-+\d.eE,\s]*\]")
-# With fewer rows, measurements could count upwards by chance, or all differ within a short range.
-_LEAST_COUNTED_ROWS = 10
-_LEAST_SHUFFLED_ROWS = 100
 
 
 @dataclass(frozen=True)
@@ -43,6 +41,13 @@ class Table:
     carried: dict[str, Array] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)  # what the user should be told
     annotated: Any = None  # the AnnData that the rows are from
+
+    def feature(self, name: str) -> Array | None:
+        """The values of the gene or other feature of this name."""
+        if self.annotated is not None:
+            return expression_of(self.annotated, name)
+        place = find_column(name, self.names or [])
+        return None if place is None else column_of(self.rows, place)
 
 
 def feature_columns(
@@ -88,35 +93,15 @@ def table_of_columns(
         return table_of(rows, names, carried)
     for name, cells in carried:
         is_ignored = name.casefold() in map(str.casefold, read_options.ignored)
-        if not is_ignored and all(_VECTOR_AS_TEXT.fullmatch(str(cell)) for cell in cells[:5]):
-            raise ValueError(
-                f"{path}, column {name!r} holds vectors written as text. Save them as lists in "
-                "Parquet or with a column for each number, or leave them out with --ignore."
-            )
-    if not (counters := _counters(rows)):
+        if not is_ignored and holds_vectors_as_text(cells):
+            raise vectors_as_text(path, name)
+    if not (counters := counting_columns(rows)):
         return table_of(rows, names, carried)
     aside = [(names[c] if names else "id", rows[:, c].astype(np.int64)) for c in counters]
     stays = [c for c in range(rows.shape[1]) if c not in counters]
     # Rows are known by their first carried column.
     carried = [*aside, *carried] if counters[0] == 0 and leads else [*carried, *aside]
     return table_of(rows.take(stays, axis=1), names and [names[c] for c in stays], carried)
-
-
-def _counters(rows: Array) -> list[int]:
-    """The columns that number the rows, even if those were since shuffled or thinned out."""
-    size, width = rows.shape
-    if size < _LEAST_COUNTED_ROWS:
-        return []
-    top = np.sort(rows[:_LEAST_SHUFFLED_ROWS].astype(np.float64), axis=0)
-    found = []
-    for c in np.flatnonzero((top % 1 == 0).all(axis=0) & np.diff(top, axis=0).all(axis=0)).tolist():
-        values = rows[:, c].astype(np.float64)
-        steps = np.diff(np.sort(values))
-        is_dense = steps.min() >= 1 and not np.any(steps % 1) and steps.sum() < 2 * size
-        if np.all(np.diff(values) == 1) or (is_dense and size >= _LEAST_SHUFFLED_ROWS):
-            found.append(c)
-    # A table of ranks holds nothing else.
-    return found if 2 * len(found) <= width else []
 
 
 def table_of(rows: Any, names: list[str] | None, carried: Sequence[tuple[str, Array]]) -> Table:
