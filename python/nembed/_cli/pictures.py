@@ -115,9 +115,9 @@ class Pictures:
         if options.data:
             for name, series in _read_columns(options.data, size).items():
                 self._add(name, _typed(series.to_numpy()) if series.dtype == object else series)
-        is_elsewhere = self._color not in (None, RELIABILITY, *self._columns)
-        if is_elsewhere and (values := table.feature(self._color)) is not None:
-            self._add(self._color, values)
+        color, known = self._color, (RELIABILITY, *self._columns)
+        if color and color not in known and (values := table.feature(color)) is not None:
+            self._add(color, values)
         if "objective" in options:  # a fit, which will add no other column
             self._choices([*self._columns, RELIABILITY])
 

@@ -19,7 +19,7 @@ from nembed._affinities import memory
 from nembed._affinities.affinities import Affinities
 from nembed._affinities.neighbors.distance_matrix import completed, require_distances
 from nembed._affinities.neighbors.search import Metric, Training
-from nembed._affinities.source import Source
+from nembed._affinities.source import AnyWeighting, Source
 from nembed._affinities.weighting import Weighting
 from nembed._backends.devices import backend_for, data_for
 from nembed._backends.interface import Backend
@@ -283,7 +283,7 @@ class Model(
                     )
                     start, job = placed, replace(job, makes_room=placed is not start)
                 fit = extended._fit_near(affinities, start, job)
-        kept = {name: self._extras[name] for name in ("cells", "columns") if name in self._extras}
+        kept = {name: each for name, each in self._extras.items() if name in ("cells", "columns")}
         if padded := {name: each.padded(job.size) for name, each in self._annotations.items()}:
             kept["annotations"] = pack_annotations(padded)
         fit = _with_extras(fit, kept)
@@ -396,7 +396,7 @@ class Model(
     def _weighting(self, available: int) -> Weighting:
         return Weighting.fitted_to(available, self.perplexity, self.n_neighbors, self.bandwidth)
 
-    def _search(self, data: Any, weighting: Weighting, job: Job) -> Affinities:
+    def _search(self, data: Any, weighting: AnyWeighting, job: Job) -> Affinities:
         training = Training.of(data, self.metric, self.metric_params, job.dimension)
         return Affinities._searched(job.backend, training, weighting, job.generator())
 
