@@ -19,8 +19,8 @@ from nembed._affinities import memory
 from nembed._affinities.affinities import Affinities
 from nembed._affinities.neighbors.distance_matrix import completed, require_distances
 from nembed._affinities.neighbors.search import Metric, Training
-from nembed._affinities.source import AnyWeighting, Source
-from nembed._affinities.weighting import Weighting
+from nembed._affinities.source import Source
+from nembed._affinities.weighting import AnyWeighting, Weighting
 from nembed._backends.devices import backend_for, data_for
 from nembed._backends.interface import Backend
 from nembed._backends.threads import thread_count, using_threads
