@@ -61,11 +61,11 @@ struct Stencil {
 
 // Adds integers, in units of 1 / `scale`, whose sum does not depend on their order.
 KERNEL spread(const Real* points, const Real* weights, Index size, const double* frame,
-              double scale, Index* charges) {
+              const double* scale, Index* charges) {
   const Index n = thread_number();
   if (n >= size) return;
   const Stencil stencil(points + n * DIM, frame);
-  const double charge = scale * (weights ? weights[n] : 1);
+  const double charge = *scale * (weights ? weights[n] : 1);
   if (!stencil.is_inside || charge == 0) return;
   for (int entry = 0; entry < entries; ++entry) {
     const Index units = Index(charge * stencil.weight_of(entry));

@@ -12,63 +12,98 @@ DEVICE int rank_of(Key key, const Key* keys, int count) {
   return rank;
 }
 
-// A block takes one query after another, and its threads a point each. `columns` has a row for each
-// feature, with the points in the order of their lists. `scratch` has 2 (2 k + block_size) keys for
-// each block. The results must come filled with -1 at infinity.
-KERNEL search_lists(const float* columns, Index point_count, Index width, const Id* ids,
-                    const Index* starts, const float* queries, const Id* probes, Index size,
-                    Index probe_count, Index k, Key* scratch, Id* found, float* squared_distances) {
-  __shared__ int count;
-  const Index room = 2 * k + block_size;
-  Key *keys = scratch + 2 * room * blockIdx.x, *spare = keys + room;
-  const int own = threadIdx.x;
+// So many queries share each point that a block loads. Their sums fill a thread's registers.
+constexpr int group_size = 16;
 
-  // Sorts the least k of the `held` keys to the front.
-  const auto cut = [&](int held) {
-    for (int i = own; i < held; i += block_size) {
-      if (const int rank = rank_of(keys[i], keys, held); rank < k) spare[rank] = keys[i];
+// The keys that each query holds so far, in no order. They are cut to k once there are over 2 k.
+struct Shortlists {
+  Key *keys, *limits;
+  int* counts;
+  Index k;
+
+  DEVICE Index room() const { return 2 * k + block_size; }
+
+  DEVICE void offer(Index query, Key key) const {
+    if (key < limits[query]) keys[query * room() + atomicAdd(counts + query, 1)] = key;
+  }
+
+  // The whole block must call it. `spare` has room for k keys.
+  DEVICE void cut_if_full(Index query, Key* spare) const {
+    const int held = counts[query];
+    if (held <= 2 * k) return;
+    Key* own = keys + query * room();
+    for (int i = threadIdx.x; i < held; i += block_size) {
+      if (const int rank = rank_of(own[i], own, held); rank < k) spare[rank] = own[i];
     }
-    Key* const sorted = spare;
-    spare = keys;
-    keys = sorted;
-    if (own == 0) count = lesser(held, int(k));
     __syncthreads();
-  };
+    for (int i = threadIdx.x; i < k; i += block_size) own[i] = spare[i];
+    if (threadIdx.x == 0) {
+      counts[query] = int(k);
+      limits[query] = spare[k - 1];
+    }
+    __syncthreads();
+  }
+};
 
-  for (Index q = blockIdx.x; q < size; q += gridDim.x) {
-    if (own == 0) count = 0;
+// Adds the squared distances from the thread's point, whose features are `stride` apart, to each of
+// `count` queries. The whole block must call it.
+DEVICE void measure_group(const float* point, Index stride, Index width, const float* queries,
+                          const Index* group, int count, float (&squared)[group_size]) {
+  __shared__ float features[block_size][group_size];
+  for (Index first = 0; first < width; first += block_size) {
+    const int some = int(lesser<Index>(block_size, width - first)), own = threadIdx.x;
     __syncthreads();
-    const float* query = queries + q * width;
-    Key limit = key_of(infinity(), 0);
-    int held = 0;
-    for (Index probe = 0; probe < probe_count; ++probe) {
-      const Id list = probes[q * probe_count + probe];
-      if (list < 0) continue;
-      for (Index first = starts[list]; first < starts[list + 1]; first += block_size) {
-        if (const Index m = first + own; m < starts[list + 1]) {
-          float squared = 0;
-          for (Index f = 0; f < width; ++f) {
-            const float difference = query[f] - columns[f * point_count + m];
-            squared += difference * difference;
-          }
-          if (const Key key = key_of(squared, ids[m]); key < limit)
-            keys[atomicAdd(&count, 1)] = key;
-        }
-        __syncthreads();
-        held = count;
-        __syncthreads();  // all have read it before any adds to it
-        if (held <= 2 * k) continue;
-        cut(held);
-        held = int(k);
-        limit = keys[k - 1];
+    for (int g = 0; g < group_size; ++g) {
+      features[own][g] = g < count && own < some ? queries[group[g] * width + first + own] : 0;
+    }
+    __syncthreads();
+    for (int f = 0; point && f < some; ++f) {
+      const float coordinate = point[(first + f) * stride];
+      for (int g = 0; g < group_size; ++g) {
+        const float difference = features[f][g] - coordinate;
+        squared[g] += difference * difference;
       }
     }
-    cut(held);
-    for (int i = own; i < lesser(held, int(k)); i += block_size) {
-      found[q * k + i] = Id(keys[i] & 0xffffffff);
-      squared_distances[q * k + i] = __int_as_float(int(keys[i] >> 32));
+  }
+}
+
+// Each query visits one list, lists[query]. `order` sorts the queries by it, and a block takes a
+// group of them; its threads take a point each. `columns` has a row for each feature, with the
+// points in the order of their lists. `spares` has k keys for each block.
+KERNEL search_lists(const float* columns, Index point_count, Index width, const Id* ids,
+                    const Index* starts, const float* queries, const Id* lists, const Index* order,
+                    Index size, Index k, Key* keys, Key* limits, int* counts, Key* spares) {
+  const Shortlists kept = {keys, limits, counts, k};
+  const Index* group = order + Index(blockIdx.x) * group_size;
+  const Index* const last = order + lesser(size, Index(blockIdx.x + 1) * group_size);
+  for (int count; group < last; group += count) {
+    const Id list = lists[*group];
+    for (count = 1; group + count < last && lists[group[count]] == list;) ++count;
+    if (list < 0) continue;
+    for (Index first = starts[list]; first < starts[list + 1]; first += block_size) {
+      const Index m = first + threadIdx.x;
+      const float* point = m < starts[list + 1] ? columns + m : nullptr;
+      float squared[group_size] = {};
+      measure_group(point, point_count, width, queries, group, count, squared);
+      for (int g = 0; g < group_size; ++g) {
+        if (point && g < count) kept.offer(group[g], key_of(squared[g], ids[m]));
+      }
+      __syncthreads();
+      for (int g = 0; g < count; ++g) kept.cut_if_full(group[g], spares + blockIdx.x * k);
     }
   }
+}
+
+// A thread for each of 2 k keys of a query. The results must come filled with -1 at infinity.
+KERNEL sort_shortlists(const Key* keys, const int* counts, Index size, Index k, Id* found,
+                       float* squared_distances) {
+  const Index query = thread_number() / (2 * k), i = thread_number() % (2 * k);
+  if (query >= size || i >= counts[query]) return;
+  const Key* own = keys + query * (2 * k + block_size);
+  const int rank = rank_of(own[i], own, counts[query]);
+  if (rank >= k) return;
+  found[query * k + rank] = Id(own[i] & 0xffffffff);
+  squared_distances[query * k + rank] = __int_as_float(int(own[i] >> 32));
 }
 
 // A thread for each candidate. The results must come filled with -1 at infinity.

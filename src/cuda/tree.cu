@@ -21,14 +21,16 @@ struct Node {
   }
 };
 
-// `frame` holds the least corner and then the longest side.
-KERNEL morton_keys(const Real* points, Index size, const double* frame, Key* keys) {
+// `corners` holds the least of each coordinate and then the greatest.
+KERNEL morton_keys(const Real* points, Index size, const double* corners, Key* keys) {
   constexpr int bits = DIM == 3 ? 21 : 31;
   const Index n = thread_number();
   if (n >= size) return;
+  double side = 0;
+  for (int a = 0; a < DIM; ++a) side = greater(side, corners[DIM + a] - corners[a]);
   Key key = 0;
   for (int a = 0; a < DIM; ++a) {
-    const double share = (points[n * DIM + a] - frame[a]) / frame[DIM];
+    const double share = side > 0 ? (points[n * DIM + a] - corners[a]) / side : 0;
     const Key cell = Key(share * double((Key(1) << bits) - 1));
     for (int bit = 0; bit < bits; ++bit) key |= (cell >> bit & 1) << (bit * DIM + a);
   }

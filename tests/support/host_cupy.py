@@ -1,7 +1,9 @@
 """Stands in for CuPy where there is no GPU, and is as strict about host and device arrays.
 
 Kernels are compiled with host_shim.hpp. Their arguments' types are checked, fresh memory holds
-rubbish, and `downloads` records the size of every copy to the host.
+rubbish, and `downloads` records the size of every copy to the host. That includes the count that
+CuPy must fetch before it can make an array whose size depends on the data. `pinned` records the
+bytes of each array that CuPy would copy into pinned memory on its way to the device.
 """
 
 import ctypes
@@ -24,6 +26,7 @@ FUNCTIONS = [
     "concatenate",
     "cumsum",
     "flatnonzero",
+    "floor",
     "full",
     "log",
     "maximum",
@@ -37,10 +40,10 @@ FUNCTIONS = [
     "zeros",
     "zeros_like",
 ]
-METHODS = ["all", "any", "astype", "copy", "max", "min", "reshape", "sum", "view"]
+METHODS = ["all", "any", "astype", "copy", "dot", "max", "min", "reshape", "sum", "view"]
 TRANSFORMS = ["fft", "ifft", "irfft", "rfft", "rfftn"]
 
-downloads = []
+downloads, pinned = [], []
 _SHIM = Path(__file__).with_name("host_shim.hpp")
 _FLAGS = ["-std=c++20", "-O1", "-fPIC", "-pthread", "-U_FORTIFY_SOURCE", "-fcf-protection=none"]
 
@@ -54,6 +57,8 @@ def _unwrapped(value):
 
 
 def _call(function, *arguments, **keywords):
+    if function.__name__ == "flatnonzero":
+        downloads.append(1)
     result = function(
         *_unwrapped(arguments), **{name: _unwrapped(each) for name, each in keywords.items()}
     )
@@ -63,6 +68,8 @@ def _call(function, *arguments, **keywords):
 def _index(key):
     if isinstance(key, tuple):
         return tuple(map(_index, key))
+    if isinstance(key, ndarray) and key.dtype == bool:
+        downloads.append(1)
     return key.memory if isinstance(key, ndarray) else key
 
 
@@ -77,13 +84,17 @@ class ndarray(np.lib.mixins.NDArrayOperatorsMixin):
             return getattr(self.memory, name)
         if name in METHODS:
             return partial(_call, getattr(self.memory, name))
-        if name == "real":
-            return ndarray(self.memory.real)
+        if name in ("real", "T"):
+            return ndarray(getattr(self.memory, name))
         raise AttributeError(name)
 
     def get(self):
         downloads.append(self.size)
         return self.memory.copy()
+
+    def set(self, host):
+        assert self.flags.c_contiguous and (host.shape, host.dtype) == (self.shape, self.dtype)
+        self.memory[...] = host
 
     def __array__(self, *_, **__):
         raise TypeError("a device array was used on the host")
@@ -169,6 +180,13 @@ def _empty(shape, dtype):
     return ndarray(array)
 
 
+def _asarray(array):
+    if isinstance(array, ndarray):
+        return array
+    pinned.append(np.asarray(array).nbytes)
+    return ndarray(np.array(array))
+
+
 class CUDARuntimeError(RuntimeError):
     pass
 
@@ -189,7 +207,7 @@ def install():
         ndarray=ndarray,
         RawModule=RawModule,
         empty=_empty,
-        asarray=lambda array: array if isinstance(array, ndarray) else ndarray(np.array(array)),
+        asarray=_asarray,
         from_dlpack=lambda array: ndarray(np.from_dlpack(array)),
         cuda=SimpleNamespace(runtime=runtime),
         get_default_memory_pool=lambda: SimpleNamespace(free_bytes=lambda: 0),

@@ -16,6 +16,7 @@ from nembed._backends.interface import (
     Kernel,
     Rows,
 )
+from nembed._backends.isolated import isolated_log_sums
 from nembed._backends.native import kernels
 from nembed._utils.sparse import csr_arrays, csr_matrix, membership
 from nembed._utils.types import Array, Doubles, Floats, Ids, on_host
@@ -28,6 +29,9 @@ class CpuBackend(Backend):
 
     def to_device(self, array: Array) -> Array:
         return array
+
+    def read(self, scalars: Sequence[float]) -> Sequence[float]:
+        return list(map(float, scalars))
 
     def free_bytes(self) -> None:
         return None
@@ -176,6 +180,11 @@ class CpuBackend(Backend):
     def pair_weighted_sums(self, points: Array, weights: Array) -> tuple[Array, Array]:
         sums: tuple[Array, Array] = kernels.pair_weighted_sums(points, weights)
         return sums
+
+    def isolated_log_sums(
+        self, points: Array, masses: Array, is_chosen: Array
+    ) -> tuple[float, Array]:
+        return isolated_log_sums(points, masses, is_chosen)
 
     def bounds(self, points: Array) -> tuple[Doubles, Doubles]:
         # Column by column, which NumPy does many times faster than along an axis.

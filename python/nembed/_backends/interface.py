@@ -1,8 +1,8 @@
 """What every backend provides. The headers in include/nembed describe each kernel.
 
-Points, gradients and all that an optimiser holds are the backend's own arrays. Graphs, neighbours
-and small results are NumPy's and SciPy's. Under MPI, each process passes and gets its own rows of
-both, and sums are taken over all processes.
+Points, gradients, their sums and all else that an optimiser holds are the backend's own arrays.
+Graphs and neighbours are NumPy's and SciPy's. Under MPI, each process passes and gets its own rows
+of both, and sums are taken over all processes.
 """
 
 from abc import ABC, abstractmethod
@@ -15,6 +15,7 @@ from typing import Any, Protocol, TypeAlias
 from scipy import sparse
 
 from nembed._backends.communicator import Communicator
+from nembed._backends.scalars import Scalar
 from nembed._utils.types import Array, Doubles, Floats, Ids, on_host
 
 
@@ -58,7 +59,7 @@ class Field(Protocol):
 
 
 class Attraction(Protocol):
-    def evaluate(self, points: Array, shape: AttractionShape) -> tuple[float, Array, Array]:
+    def evaluate(self, points: Array, shape: AttractionShape) -> tuple[Scalar, Array, Array]:
         """Σ w f(d²), its gradient, and each point's stiffness 4 Σ w f′(d²)."""
 
 
@@ -110,6 +111,10 @@ class Backend(ABC):
 
     @abstractmethod
     def to_device(self, array: Array) -> Array: ...
+
+    @abstractmethod
+    def read(self, scalars: Sequence[Scalar]) -> Sequence[float]:
+        """Their values. Each call waits for the device, so a step makes one."""
 
     @abstractmethod
     def free_bytes(self) -> int | None:
@@ -226,7 +231,14 @@ class Backend(ABC):
     def pair_weighted_sums(self, points: Array, weights: Array) -> tuple[Array, Array]: ...
 
     @abstractmethod
-    def bounds(self, points: Array) -> tuple[Doubles, Doubles]: ...
+    def isolated_log_sums(
+        self, points: Array, masses: Array, is_chosen: Array
+    ) -> tuple[Scalar, Array]:
+        """Σ log Σ′ₘ massₘ exp(−d²) over the chosen points, however far out, and its force."""
+
+    @abstractmethod
+    def bounds(self, points: Array) -> tuple[Doubles, Doubles]:
+        """The corners of a box around the points. It may be a step's length wider than need be."""
 
     @abstractmethod
     def shifted(self, points: Array, origin: Array) -> Array: ...
@@ -247,10 +259,10 @@ class Backend(ABC):
     def dot_products(self, left: Sequence[Array], right: Sequence[Array]) -> Doubles: ...
 
     @abstractmethod
-    def sum(self, vector: Array) -> float: ...
+    def sum(self, vector: Array) -> Scalar: ...
 
     @abstractmethod
-    def combine(self, coefficients: Sequence[float], terms: Sequence[Array]) -> Array: ...
+    def combine(self, coefficients: Sequence[Scalar], terms: Sequence[Array]) -> Array: ...
 
     @abstractmethod
     def divide_rows(self, rows: Array, divisors: Array) -> Array: ...
@@ -259,5 +271,5 @@ class Backend(ABC):
     def cap_rows(self, rows: Array, limit: float) -> Array: ...
 
 
-def dot(backend: Backend, left: Array, right: Array) -> float:
-    return float(backend.dot_products([left], [right])[0, 0])
+def dot(backend: Backend, left: Array, right: Array) -> Scalar:
+    return backend.dot_products([left], [right])[0, 0]

@@ -106,5 +106,5 @@ def _fit_of(points: Floats, affinities: Affinities) -> Fit:
         points,
         affinities,
         Elastic(0),
-        {"objective_": graph.attraction.evaluate(points, QUADRATIC)[0]},
+        {"objective_": float(graph.attraction.evaluate(points, QUADRATIC)[0])},
     )

@@ -90,7 +90,7 @@ class Layout:
         while len(self._current.levels) > 1:
             self._current = self._current.refined(None)
         sums = PairSums(self._current.graph, self._current.data, method)
-        return objective.energy(sums, self._current.points).value / self._unit(objective)
+        return float(objective.energy(sums, self._current.points).value) / self._unit(objective)
 
     def _unit(self, objective: Objective) -> float:
         return self._settings.total_weight if objective.times_total_weight else 1.0
@@ -175,7 +175,7 @@ class Layout:
         """Says whether a callback asks to stop."""
         unit = self._unit(objective)
         record = Record(
-            step.end.value / unit,
+            step.value / unit,
             step.gradient_norm / unit,
             step.accuracy,
             step.length,

@@ -1,22 +1,26 @@
 """Energies that carry their gradients through sums and products."""
 
-import math
 from dataclasses import dataclass
 from typing import TypeAlias
 
+import numpy as np
+
 from nembed._backends.interface import Backend
+from nembed._backends.scalars import Scalar
 from nembed._utils.types import Array
 
-Combination: TypeAlias = tuple[tuple[float, Array], ...]
+Combination: TypeAlias = tuple[tuple[Scalar, Array], ...]
 
 
 @dataclass(frozen=True)
 class Term:
     """The arrays are added only at the end, in one pass over memory."""
 
-    value: float
+    value: Scalar
     gradient: Combination = ()
     stiffness: Combination = ()
+
+    __array_ufunc__ = None  # so that a scalar of NumPy's or CuPy's leaves a product to `__rmul__`
 
     def __add__(self, other: "Term") -> "Term":
         return Term(
@@ -25,19 +29,18 @@ class Term:
             self.stiffness + other.stiffness,
         )
 
-    def __rmul__(self, factor: float) -> "Term":
+    def __rmul__(self, factor: Scalar) -> "Term":
         return Term(
             factor * self.value, _scaled(self.gradient, factor), _scaled(self.stiffness, factor)
         )
 
     def log(self, floor: float) -> "Term":
         """Constant below `floor`, where the value is mostly rounding."""
-        if self.value <= floor:
-            return Term(math.log(floor))
-        return Term(math.log(self.value), _scaled(self.gradient, 1 / self.value))
+        raised = np.maximum(self.value, floor)
+        return Term(np.log(raised), _scaled(self.gradient, (self.value > floor) / raised))
 
 
-def _scaled(combination: Combination, factor: float) -> Combination:
+def _scaled(combination: Combination, factor: Scalar) -> Combination:
     return tuple((factor * coefficient, array) for coefficient, array in combination)
 
 

@@ -2,7 +2,10 @@
 
 from typing import Protocol
 
+import numpy as np
+
 from nembed._backends.interface import Backend, dot
+from nembed._backends.scalars import Scalar, quotient
 from nembed._optimize.preconditioners import Preconditioner
 from nembed._optimize.problem import Evaluation
 from nembed._utils.types import Array
@@ -52,7 +55,7 @@ class ConjugateGradient:
     def __init__(self, backend: Backend, preconditioner: Preconditioner) -> None:
         self._backend = backend
         self._preconditioner = preconditioner
-        self._last: tuple[Array, Array, float] | None = None
+        self._last: tuple[Array, Array, Scalar] | None = None
         self._has_stepped = False
 
     def propose(self, at: Evaluation) -> Array:
@@ -64,10 +67,10 @@ class ConjugateGradient:
             overlap, slope = self._backend.dot_products(
                 [at.gradient], [last_scaled, last_direction]
             )[0]
-            beta = max((size - overlap) / last_size, 0)
-            beta *= beta * slope < size
+            beta = np.maximum(quotient(size - overlap, last_size), 0)
+            beta = beta * (beta * slope < size)
         direction = self._backend.combine([-1, beta], [scaled, last_direction])
-        self._last = (direction, scaled, size) if size > 0 else None
+        self._last = (direction, scaled, size)
         return direction
 
     def learn(self, before: Evaluation, after: Evaluation) -> None:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from nembed._backends.interface import Backend
+from nembed._backends.scalars import Scalar, quotient
 from nembed._optimize.preconditioners import Preconditioner
 from nembed._optimize.problem import Evaluation
 from nembed._utils.types import Array
@@ -12,51 +13,63 @@ MEMORY = 5
 
 
 class Lbfgs:
-    """The two-loop recursion on inner products, so that each loop is two passes over memory."""
+    """In the compact form of Byrd, Nocedal and Schnabel: each loop is two passes over memory.
+
+    R holds stepᵢ · changeⱼ wherever pair i is no newer than pair j. A new pair takes the oldest's
+    slot. One without curvature gets zeros in R⁻¹, which leaves it out without a branch.
+    """
 
     is_scaled = True
-    remembered: tuple[str, ...] = ("_steps", "_changes", "_products", "_scale")
+    remembered: tuple[str, ...] = (
+        "_steps",
+        "_changes",
+        "_count",
+        "_inverse",
+        "_curvatures",
+        "_scale",
+    )
 
     def __init__(self, backend: Backend, preconditioner: Preconditioner) -> None:
         self._backend = backend
         self._preconditioner = preconditioner
         self._steps: list[Array] = []
         self._changes: list[Array] = []
-        self._products = np.empty((0, 0))  # steps[i] · changes[j], for i ≤ j
-        self._scale = 1.0
+        self._count = 0
+        self._inverse = backend.to_device(np.zeros((MEMORY, MEMORY)))  # −R⁻¹
+        self._curvatures = backend.to_device(np.zeros(MEMORY))  # R's diagonal
+        self._scale: Scalar = 1.0
 
     def propose(self, at: Evaluation) -> Array:
-        backend, products = self._backend, self._products
-        if not self._steps:
+        backend, held = self._backend, len(self._steps)
+        if held == 0:
             return backend.combine([-1], [self._preconditioner.solve(at.gradient, at)])
-        alphas = backend.dot_products(self._steps, [at.gradient])[:, 0]
-        for i in reversed(range(len(alphas))):
-            alphas[i] = (alphas[i] - products[i, i + 1 :] @ alphas[i + 1 :]) / products[i, i]
-        rest = backend.combine([1, *-alphas], [at.gradient, *self._changes])
+        inverse = self._inverse[:held, :held]
+        first = inverse.dot(backend.dot_products(self._steps, [at.gradient])[:, 0])
+        rest = backend.combine([1, *first], [at.gradient, *self._changes])
         solved = self._preconditioner.solve(rest, at)
-        gains = self._scale * backend.dot_products(self._changes, [solved])[:, 0]
-        for i in range(len(gains)):
-            gains[i] = alphas[i] - (gains[i] + gains[:i] @ products[:i, i]) / products[i, i]
-        return backend.combine([-self._scale, *-gains], [solved, *self._steps])
+        overlaps = self._scale * backend.dot_products(self._changes, [solved])[:, 0]
+        second = -(self._curvatures[:held] * first + overlaps).dot(inverse)
+        return backend.combine([-self._scale, *second], [solved, *self._steps])
 
     def learn(self, before: Evaluation, after: Evaluation) -> None:
-        backend = self._backend
-        step = backend.combine([1, -1], [after.points, before.points])
+        backend, slot = self._backend, self._count % MEMORY
+        self._count += 1
+        self._steps[slot : slot + 1] = [backend.combine([1, -1], [after.points, before.points])]
         change = backend.combine([1, -1], [after.gradient, before.gradient])
-        steps = [*self._steps, step][-MEMORY:]
-        solved = self._preconditioner.solve(change, after)
-        *column, size = backend.dot_products([*steps, solved], [change])[:, 0]
-        if not (column[-1] > 0 and size > 0):
-            return
-        kept = len(steps) - 1
-        products = np.zeros((kept + 1, kept + 1))
-        dropped = len(self._steps) - kept
-        products[:kept, :kept] = self._products[dropped:, dropped:]
-        products[:, kept] = column
-        self._steps, self._changes = steps, [*self._changes[dropped:], change]
-        self._products, self._scale = products, column[-1] / size
+        self._changes[slot : slot + 1] = [change]
+        solved, held = self._preconditioner.solve(change, after), len(self._steps)
+        products = backend.dot_products([*self._steps, solved], [change])[:, 0]
+        curvature, size = products[slot], products[held]
+        pivot = quotient(-1.0, curvature)
+        inverse = self._inverse[:held, :held]
+        inverse[slot] = 0
+        inverse[:, slot] = pivot * inverse.dot(products[:held])
+        inverse[slot, slot] = pivot
+        self._curvatures[slot] = curvature
+        self._scale = quotient(1.0, quotient(size, curvature), self._scale)
 
     def forget(self) -> bool:
         had_memory = bool(self._steps)
-        self._steps, self._changes, self._products = [], [], np.empty((0, 0))
+        self._steps, self._changes, self._count = [], [], 0
+        self._inverse[:] = 0
         return had_memory

@@ -4,11 +4,13 @@ import math
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
-from nembed._backends.interface import Backend, dot
+import numpy as np
+
+from nembed._backends.interface import Backend
 from nembed._optimize.directions import Direction
-from nembed._optimize.problem import Evaluation, Function
+from nembed._optimize.problem import Function
 from nembed._optimize.schedule import Accuracy
-from nembed._optimize.steps import StepRule
+from nembed._optimize.steps import Move, StepRule
 from nembed._utils.types import Array
 
 # One short step says little, so convergence is judged on the mean change over this many.
@@ -16,7 +18,7 @@ _WINDOW = 5
 
 
 class Step(NamedTuple):
-    end: Evaluation
+    value: float
     accuracy: float
     length: float
     gradient_norm: float
@@ -58,41 +60,40 @@ class Descent:
                 # Another accuracy is another function: values must not be compared across the two.
                 function = self._function_at(level := accuracy.value)
                 at = function(self.points)
-            taken = self._step_rule.take(function, at, direction.propose(at), direction.is_scaled)
-            if taken is None:
+            move = self._step_rule.take(function, at, direction.propose(at), direction.is_scaled)
+            if move is None:
                 # A rough gradient is the likelier fault; a stale memory is the next.
                 if accuracy.tighten():
                     self._start_afresh()
                 elif not direction.forget():
                     self.reason = "no_descent"
                 continue
-            before, (at, length) = at, taken
-            if not math.isfinite(at.value):
+            if not math.isfinite(move.last_value):
                 raise FloatingPointError("The objective overflowed. Lower step or repulsion.")
-            direction.learn(before, at)
-            norm = math.sqrt(dot(self._backend, at.gradient, at.gradient))
-            self._note(before, at, norm)
-            yield Step(at, level, length, norm)
+            direction.learn(at, move.end)
+            at = move.end
+            self._note(move)
+            yield Step(move.last_value, level, move.length, move.gradient_norm)
 
     def state(self) -> list[dict[str, Any]]:
         return state_of(self._parts())
 
     def restore(self, state: list[dict[str, Any]]) -> None:
-        restore(self._parts(), state)
+        restore(self._backend, self._parts(), state)
 
     def _parts(self) -> list[Any]:
         return [self, self._direction, self._step_rule, self._accuracy]
 
-    def _note(self, before: Evaluation, after: Evaluation, gradient_norm: float) -> None:
-        self.points = after.points
+    def _note(self, move: Move) -> None:
+        self.points = move.end.points
         self.iterations += 1
-        self._changes = [*self._changes, abs(before.value - after.value)][-_WINDOW:]
+        self._changes = [*self._changes, abs(move.first_value - move.last_value)][-_WINDOW:]
         has_stalled = (
-            sum(self._changes) < _WINDOW * self._tol * abs(after.value)
+            sum(self._changes) < _WINDOW * self._tol * abs(move.last_value)
             and len(self._changes) == _WINDOW
             and self._accuracy.value == self._accuracy.final
         )
-        if has_stalled or gradient_norm < self._least_gradient:
+        if has_stalled or move.gradient_norm < self._least_gradient:
             self.reason = "converged"
         elif self._accuracy.advance():
             self._start_afresh()
@@ -108,6 +109,14 @@ def state_of(parts: list[Any]) -> list[dict[str, Any]]:
     return [{name: getattr(part, name) for name in part.remembered} for part in parts]
 
 
-def restore(parts: list[Any], state: list[dict[str, Any]]) -> None:
+def restore(backend: Backend, parts: list[Any], state: list[dict[str, Any]]) -> None:
     for part, values in zip(parts, state, strict=True):
-        vars(part).update({name: values[name] for name in part.remembered})
+        vars(part).update({name: _placed(backend, values[name]) for name in part.remembered})
+
+
+def _placed(backend: Backend, value: Any) -> Any:
+    if isinstance(value, list | tuple):
+        return [_placed(backend, part) for part in value]
+    if isinstance(value, np.ndarray):
+        return backend.to_device(value.copy()) if value.ndim else float(value)
+    return value

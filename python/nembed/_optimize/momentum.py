@@ -58,7 +58,8 @@ class MomentumDescent:
         while self.iterations < max_iter:
             accuracy = self._accuracy.value
             at = self._function_at(accuracy, self.iterations)(self.points)
-            if not math.isfinite(at.value):
+            value, squared = backend.read([at.value, dot(backend, at.gradient, at.gradient)])
+            if not math.isfinite(value):
                 raise FloatingPointError("The objective overflowed. Lower step or repulsion.")
             rate = last + (first - last) * (1 - self.iterations / max_iter) ** _DECAY
             scaled = backend.divide_rows(at.gradient, at.stiffness)
@@ -67,10 +68,10 @@ class MomentumDescent:
             self.points = backend.combine([1, 1], [self.points, self._velocity])
             self.iterations += 1
             self._accuracy.advance()
-            yield Step(at, accuracy, rate, math.sqrt(dot(backend, at.gradient, at.gradient)))
+            yield Step(value, accuracy, rate, math.sqrt(squared))
 
     def state(self) -> list[dict[str, Any]]:
         return state_of([self, self._accuracy])
 
     def restore(self, state: list[dict[str, Any]]) -> None:
-        restore([self, self._accuracy], state)
+        restore(self._backend, [self, self._accuracy], state)

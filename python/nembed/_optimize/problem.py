@@ -3,13 +3,14 @@
 from dataclasses import dataclass
 from typing import Protocol
 
+from nembed._backends.scalars import Scalar
 from nembed._utils.types import Array
 
 
 @dataclass(frozen=True)
 class Evaluation:
     points: Array
-    value: float
+    value: Scalar
     gradient: Array
     stiffness: Array  # each point's entry on the diagonal of the attraction's Hessian
 

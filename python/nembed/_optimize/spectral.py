@@ -6,6 +6,7 @@ from scipy import sparse
 from nembed._backends.cpu import CPU
 from nembed._backends.graph import Graph
 from nembed._backends.interface import QUADRATIC, Backend, dot
+from nembed._backends.scalars import quotient
 from nembed._backends.threads import serial_blas
 from nembed._optimize.preconditioners import Preconditioner
 from nembed._optimize.problem import Evaluation
@@ -56,13 +57,11 @@ class IterativeSolve:
         residual = vector
         search = backend.divide_rows(residual, diagonal)
         size = dot(backend, residual, search)
-        lengths, searches = [0.0], [search]
+        lengths, searches = [], []
         for step in range(1, _CG_STEPS + 1):
             energy, image, _ = self._laplacian.evaluate(search, QUADRATIC)
             curvature = 2 * energy + self._damping * dot(backend, search, search)
-            if not (size > 0 and curvature > 0):
-                break
-            length = size / curvature
+            length = quotient(size, curvature)
             lengths.append(length)
             searches.append(search)
             if step == _CG_STEPS:
@@ -72,5 +71,5 @@ class IterativeSolve:
             )
             scaled = backend.divide_rows(residual, diagonal)
             size, before = dot(backend, residual, scaled), size
-            search = backend.combine([1, size / before], [scaled, search])
+            search = backend.combine([1, quotient(size, before)], [scaled, search])
         return backend.combine(lengths, searches)

@@ -16,6 +16,7 @@ VARIANTS = {
     "attraction": [{"DIM": 2}, {"DIM": 3}],
     "bounds": PAIRS,
     "exact": [*PAIRS, {"REAL": "double", "DIM": 50, "KIND": 0}],
+    "isolated": [{"DIM": 2}, {"DIM": 50}],
     "lattice": [
         {"REAL": "float", "DIM": 2, "WIDTH": 4, "STEP": 1},
         {"REAL": "float", "DIM": 2, "WIDTH": 5, "STEP": 5},
@@ -27,6 +28,7 @@ VARIANTS = {
         {"VALUE": "unsigned short", "HALF": 1, "WIDE": "double"},
         {"VALUE": "long long", "HALF": 0, "WIDE": "double"},
     ],
+    "sampled": [{"REAL": "float", "DIM": 5, "KIND": kind} for kind in range(3)],
     "search": [{}],
     "tree": PAIRS,
     "vectors": [{}],
@@ -35,9 +37,13 @@ VARIANTS = {
 
 @pytest.fixture(scope="module")
 def nvrtc():
-    (folder,) = pytest.importorskip("nvidia.cuda_nvrtc").__path__
-    ctypes.CDLL(next(Path(folder).glob("lib/libnvrtc-builtins.so*")))
-    return ctypes.CDLL(next(Path(folder).glob("lib/libnvrtc.so*")))
+    """From NVIDIA's wheels, whose folder is `cu13` for CUDA 13 and `cuda_nvrtc` before."""
+    roots = map(Path, pytest.importorskip("nvidia").__path__)
+    found = sorted(file for root in roots for file in root.glob("*/lib/libnvrtc.so*"))
+    if not found:
+        pytest.skip("NVRTC is not installed")
+    ctypes.CDLL(next(found[0].parent.glob("libnvrtc-builtins.so*")))
+    return ctypes.CDLL(found[0])
 
 
 @pytest.mark.parametrize("file", sorted(file.stem for file in SOURCES.glob("*.cu")))

@@ -3,6 +3,7 @@ import pytest
 import reference
 from numpy.testing import assert_allclose, assert_array_equal
 
+from nembed._backends.cpu import CPU
 from nembed._backends.graph import Graph
 from nembed._backends.interface import LOGARITHMIC, QUADRATIC
 from nembed.nbody._accuracy import method_at
@@ -68,14 +69,37 @@ def test_all_pairs_in_many_dimensions_with_a_weight_each(gpu, rng):
 def test_vectors(gpu, rng):
     vectors, coefficients = rng.normal(size=(13, 5001, 2)).astype("f4"), rng.normal(size=13)
     on_gpu, flat = list(map(gpu.to_device, vectors)), vectors.reshape(13, -1).astype(float)
-    assert_allclose(gpu.dot_products(on_gpu, on_gpu[:2]), flat @ flat[:2].T)
-    assert_allclose(gpu.sum(on_gpu[0]), flat[0].sum())
+    assert_allclose(gpu.dot_products(on_gpu, on_gpu[:2]).get(), flat @ flat[:2].T)
+    total = gpu.sum(on_gpu[0])
+    assert_allclose(gpu.read([2.5, total]), [2.5, flat[0].sum()])
+    assert_allclose(gpu.combine([total], on_gpu[:1]).get(), flat[0].sum() * vectors[0], rtol=1e-6)
     assert_allclose(gpu.combine(coefficients, on_gpu).get().ravel(), coefficients @ flat, atol=1e-5)
     lengths = np.linalg.norm(vectors[0], axis=1, keepdims=True)
     assert_allclose(
         gpu.cap_rows(on_gpu[0], 1).get(), vectors[0] / np.maximum(lengths, 1), rtol=1e-6
     )
     assert_array_equal(gpu.bounds(on_gpu[0]), [vectors[0].min(axis=0), vectors[0].max(axis=0)])
+
+
+def test_the_bounds_of_a_step_hold_its_points_and_do_not_drift(gpu, rng):
+    points = gpu.to_device(rng.normal(size=(500, 2)).astype("f4"))
+    for factor in np.resize([1, -0.5, 2], 12).tolist():
+        move = gpu.cap_rows(gpu.to_device(9 * rng.normal(size=(500, 2)).astype("f4")), 3)
+        points = gpu.combine([factor, -0.5], [points, move])
+        (low, high), true = gpu.bounds(points), points.get()
+        gpu.read([])
+        for spare in (true.min(axis=0) - low, high - true.max(axis=0)):
+            assert np.all((spare >= 0) & (spare < 3.01))
+
+
+@pytest.mark.parametrize("share", [0, 0.1, 1])
+def test_isolated_points(gpu, share, rng):
+    points = (rng.normal(size=(300, 2)) * np.geomspace(1, 200, 300)[:, None]).astype("f4")
+    given = points, rng.uniform(1, 3, 300).astype("f4"), rng.random(300) < share
+    value, force = gpu.isolated_log_sums(*map(gpu.to_device, given))
+    wanted = CPU.isolated_log_sums(*given)
+    assert_allclose(float(value), wanted[0], rtol=1e-6)
+    assert_allclose(force.get(), wanted[1], rtol=1e-4, atol=1e-3)
 
 
 def test_affinities_and_attraction(gpu, rng):
@@ -99,7 +123,7 @@ def test_affinities_and_attraction(gpu, rng):
         (LOGARITHMIC, np.log1p(squared), W / (1 + squared)),
     ]:
         energy, gradient, stiffness = graph.attraction.evaluate(gpu.to_device(points), shape)
-        assert_allclose(energy, (W * terms).sum(), rtol=1e-6)
+        assert_allclose(float(energy), (W * terms).sum(), rtol=1e-6)
         assert_allclose(stiffness.get(), 4 * slopes.sum(axis=1), rtol=1e-5)
         assert_allclose(
             gradient.get(), 4 * (slopes.sum(axis=1)[:, None] * points - slopes @ points), atol=1e-4
@@ -120,9 +144,9 @@ def test_rows_and_their_projection(gpu, dtype, metric, rng):
     assert_allclose(lengths.get(), np.square(wanted - centre).sum(axis=1), rtol=1e-5)
 
 
-@pytest.mark.parametrize("k", [1, 10, 700])
-def test_lists_and_rerank_with_ties_by_number(gpu, k, rng):
-    points, queries = (rng.integers(4, size=(n, 37)).astype("f4") for n in (1500, 40))
+@pytest.mark.parametrize(("k", "width"), [(1, 37), (10, 150), (700, 37)])
+def test_lists_and_rerank_with_ties_by_number(gpu, k, width, rng):
+    points, queries = (rng.integers(4, size=(n, width)).astype("f4") for n in (1500, 40))
     lists = rng.integers(-1, 6, size=1500, dtype=np.int32)
     probes = rng.permuted(np.tile(np.arange(-1, 7, dtype=np.int32), (40, 1)), axis=1)[:, :4]
     chosen, rows = every(queries)[::-1], gpu.rows(points)

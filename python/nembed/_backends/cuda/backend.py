@@ -10,9 +10,11 @@ from scipy import sparse
 
 from nembed._backends.cpu import CPU
 from nembed._backends.cuda import bases, graphs, placement, search, vectors
+from nembed._backends.cuda.extents import Extents
 from nembed._backends.cuda.kernels import cupy
 from nembed._backends.cuda.lattices import Lattice, LatticeField, gauss_transform
-from nembed._backends.cuda.pairwise import ExactField, TreeField, sampled_sums
+from nembed._backends.cuda.pairwise import ExactField, TreeField, isolated_log_sums, sampled_sums
+from nembed._backends.cuda.transfers import uploaded
 from nembed._backends.interface import (
     Attraction,
     AttractionShape,
@@ -23,6 +25,7 @@ from nembed._backends.interface import (
     Kernel,
     Rows,
 )
+from nembed._backends.scalars import Scalar
 from nembed._utils.types import Array, Doubles, Floats, Ids, is_on_gpu
 
 
@@ -46,6 +49,7 @@ class CudaBackend(Backend):
     def __init__(self) -> None:
         self.name = f"cuda:{cupy().cuda.runtime.getDevice()}"
         self.fft = importlib.import_module("cupyx.scipy.fft")
+        self._extents = Extents()
 
     def __str__(self) -> str:
         runtime = cupy().cuda.runtime
@@ -60,9 +64,10 @@ class CudaBackend(Backend):
                     f"{self.name}. Call within cupy.cuda.Device({array.device.id})."
                 )
             return array
-        return cupy().asarray(
-            array.toarray() if sparse.issparse(array) else np.ascontiguousarray(array)
-        )
+        return uploaded(array)
+
+    def read(self, scalars: Sequence[Scalar]) -> Sequence[float]:
+        return self._extents.read(scalars)
 
     def free_bytes(self) -> int:
         cp = cupy()
@@ -151,30 +156,37 @@ class CudaBackend(Backend):
         reach: int,
     ) -> Field:
         """Every box gets a series, however few its points."""
-        return gauss_transform(points, weights, *bases.gauss_series(terms, box_ratio, reach))
+        return gauss_transform(
+            points, weights, self.bounds(points), *bases.gauss_series(terms, box_ratio, reach)
+        )
 
     def grid_field(
         self, points: Array, weights: Array | None, order: int, spacing: float, taps: Doubles
     ) -> Field:
-        return gauss_transform(points, weights, bases.splines(order, spacing), taps)
+        return gauss_transform(
+            points, weights, self.bounds(points), bases.splines(order, spacing), taps
+        )
 
     def spread(
         self, points: Array, weights: Array | None, order: int, spacing: float, shape: Sequence[int]
     ) -> Any:
-        lattice = Lattice(bases.splines(order, spacing), np.zeros(len(shape)), shape, points.dtype)
+        lattice = Lattice(bases.splines(order, spacing), shape, points.dtype)
         return lattice.spread(points, weights)
 
     def lattice_field(self, nodes: Array, order: int, spacing: float) -> Field:
-        lattice = Lattice(
-            bases.splines(order, spacing), np.zeros(nodes.ndim), nodes.shape, nodes.dtype
-        )
+        lattice = Lattice(bases.splines(order, spacing), nodes.shape, nodes.dtype)
         return LatticeField(lattice, nodes, np.inf)
 
     def pair_weighted_sums(self, points: Array, weights: Array) -> tuple[Array, Array]:
         return ExactField(points, weights, "gaussian").evaluate()
 
+    def isolated_log_sums(
+        self, points: Array, masses: Array, is_chosen: Array
+    ) -> tuple[Scalar, Array]:
+        return isolated_log_sums(points, masses, is_chosen)
+
     def bounds(self, points: Array) -> tuple[Doubles, Doubles]:
-        return vectors.bounds(points)
+        return self._extents.bounds(points)
 
     def shifted(self, points: Array, origin: Array) -> Any:
         return points - self.to_device(origin.astype(points.dtype))
@@ -191,17 +203,21 @@ class CudaBackend(Backend):
             points, self.to_device(ids), self.to_device(weights), shape, repellers
         )
 
-    def dot_products(self, left: Sequence[Array], right: Sequence[Array]) -> Doubles:
+    def dot_products(self, left: Sequence[Array], right: Sequence[Array]) -> Any:
         return vectors.dot_products(left, right)
 
-    def sum(self, vector: Array) -> float:
+    def sum(self, vector: Array) -> Scalar:
         return vectors.total(vector)
 
-    def combine(self, coefficients: Sequence[float], terms: Sequence[Array]) -> Any:
-        return vectors.combine(coefficients, terms)
+    def combine(self, coefficients: Sequence[Scalar], terms: Sequence[Array]) -> Any:
+        total = vectors.combine(coefficients, terms)
+        self._extents.note_combined(total, coefficients, terms)
+        return total
 
     def divide_rows(self, rows: Array, divisors: Array) -> Any:
         return rows / divisors[:, None]
 
     def cap_rows(self, rows: Array, limit: float) -> Any:
-        return vectors.cap_rows(rows, limit)
+        capped = vectors.cap_rows(rows, limit)
+        self._extents.note_capped(capped, limit)
+        return capped

@@ -6,8 +6,10 @@ import numpy as np
 from scipy import sparse
 
 from nembed._backends.cuda.kernels import Kernels, cupy
+from nembed._backends.cuda.transfers import uploaded
 from nembed._backends.cuda.vectors import total
 from nembed._backends.interface import AttractionShape
+from nembed._backends.scalars import Scalar
 from nembed._utils.sparse import csr_arrays, csr_matrix
 from nembed._utils.types import Floats, Ids
 
@@ -49,13 +51,12 @@ def symmetrized(neighbors: Any, weights: Any) -> sparse.csr_array:
 
 class DeviceAttraction:
     def __init__(self, matrix: sparse.csr_array, order: Ids) -> None:
-        cp = cupy()
-        starts, columns, values = map(cp.asarray, csr_arrays(matrix))
+        starts, columns, values = map(uploaded, csr_arrays(matrix))
         places = np.empty_like(order)
         places[order] = np.arange(len(order), dtype=np.int32)
-        self._graph = starts, cp.take(cp.asarray(places), columns), values, cp.asarray(order)
+        self._graph = starts, cupy().take(uploaded(places), columns), values, uploaded(order)
 
-    def evaluate(self, points: Any, shape: AttractionShape) -> tuple[float, Any, Any]:
+    def evaluate(self, points: Any, shape: AttractionShape) -> tuple[Scalar, Any, Any]:
         size = len(points)
         out = [cupy().empty(shape, np.float32) for shape in (size, points.shape, size)]
         Kernels("attraction", DIM=points.shape[1]).run(

@@ -1,6 +1,5 @@
 """The fields on dense lattices: the grid, the Fast Gauss Transform, and the ends of an FFT."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -10,34 +9,41 @@ import numpy as np
 from nembed._backends.cuda.bases import Basis
 from nembed._backends.cuda.kernels import Kernels, cupy
 from nembed._backends.cuda.pairwise import DeviceField, TreeField
-from nembed._backends.cuda.vectors import bounds
 from nembed._backends.interface import Field
+from nembed._backends.scalars import quotient
 from nembed._utils.types import Doubles
 
 # Beyond this many entries, and this many for each point, a lattice is mostly empty space.
 _MOST_ENTRIES = 1 << 24
 _MOST_ENTRIES_PER_POINT = 128
 _SAMPLE_SIZE = 1024
+# All charges together are so many units, which an int64 holds.
+_UNITS = 2.0**61
 
 
 class Lattice:
-    def __init__(self, basis: Basis, first_cell: Doubles, shape: Sequence[int], dtype: Any) -> None:
-        """`shape` has the points' first axis last."""
+    def __init__(self, basis: Basis, shape: Sequence[int], dtype: Any) -> None:
+        """`shape` has the points' first axis last. The first cell is at the origin."""
         self.shape, self.dtype = tuple(map(int, shape)), np.dtype(dtype)
         like = np.empty((0, len(shape)), dtype)
         self.kernels = Kernels.for_points("lattice", like, WIDTH=basis.width, STEP=basis.step)
         packed: list[Any] = [
             [1 / basis.spacing, basis.centre],
-            first_cell,
+            np.zeros(len(shape)),
             shape[::-1],
             basis.polynomials.ravel(),
         ]
         self.frame = cupy().asarray(np.concatenate(packed, dtype=np.float64))
 
+    def move_to(self, first_cell: Any) -> None:
+        self.frame[2 : 2 + len(self.shape)] = first_cell
+
     def spread(self, points: Any, weights: Any) -> Any:
         cp = cupy()
-        mass = len(points) if weights is None else float(cp.abs(weights).sum(dtype=np.float64))
-        scale = 2.0**61 / (mass or 1)
+        if weights is None:
+            scale = cp.full((), _UNITS / max(len(points), 1), np.float64)
+        else:
+            scale = quotient(_UNITS, cp.abs(weights).sum(dtype=np.float64), 1.0)
         units = cp.zeros(self.shape, np.int64)
         self.kernels.run(
             "spread", len(points), points, weights, len(points), self.frame, scale, units
@@ -80,31 +86,29 @@ class _TwoFields:
         return values + more_values, forces + more_forces
 
 
-def gauss_transform(points: Any, weights: Any, basis: Basis, taps: Doubles) -> Field:
+def gauss_transform(
+    points: Any, weights: Any, box: tuple[Doubles, Doubles], basis: Basis, taps: Doubles
+) -> Field:
     """Sources too far out for the lattice are summed pair by pair, so that they cost no memory."""
     cp, (size, dimension) = cupy(), points.shape
     margin = len(taps) // 2 + basis.width // basis.step
     most = max(_MOST_ENTRIES, _MOST_ENTRIES_PER_POINT * size)
-    low, high = bounds(points) if size else np.zeros((2, dimension))
-    rest = None
-    if np.prod(((high - low) / basis.spacing + 2 * margin) * basis.step) > most:
-        cells = max(most ** (1 / dimension) / basis.step - 2 * margin, 2)
+    least, greatest = np.floor(np.divide(box, basis.spacing)) if size else np.zeros((2, dimension))
+    cells, first, rest = greatest - least + 1, cp.asarray(least), None
+    if np.prod((cells + 2 * margin) * basis.step) > most:
+        cells = np.minimum(cells, max(most ** (1 / dimension) // basis.step - 2 * margin, 2))
         some = cp.sort(points[:: max(1, size // _SAMPLE_SIZE)], axis=0)
-        first, middle, last = cp.take(
-            some, cp.asarray(len(some) * np.array([1, 50, 99]) // 100), axis=0
-        ).get()
-        half = np.minimum(last - first + 1, cells * basis.spacing / 2)
-        low, high = np.maximum(low, middle - half), np.minimum(high, middle + half)
-        is_far = ((points < cp.asarray(low)) | (points > cp.asarray(high))).any(axis=1)
+        centred = cp.floor(some[len(some) // 2] / basis.spacing - cp.asarray(cells / 2))
+        first = cp.minimum(cp.maximum(centred, first), cp.asarray(greatest + 1 - cells))
+        low, high = first * basis.spacing, (first + cp.asarray(cells)) * basis.spacing
+        is_far = ((points < low) | (points >= high)).any(axis=1)
         weights = cp.ones(size, points.dtype) if weights is None else weights
         reach = max(len(taps) // 2 * basis.spacing, 4)
-        rest = TreeField(points[is_far], weights[is_far], 0, reach, "gaussian")
+        # The tree skips its nodes without weight. Picking the far points out would take a wait.
+        rest = TreeField(points, weights * is_far, 0, reach, "gaussian")
         weights = weights * ~is_far
-    first_cell = np.floor(low / basis.spacing) - margin
-    lengths = (np.floor(high / basis.spacing) + 2 * margin - first_cell) * basis.step
-    lattice = Lattice(
-        basis, first_cell, [math.ceil(length) for length in lengths[::-1]], points.dtype
-    )
+    lattice = Lattice(basis, (cells[::-1] + 2 * margin) * basis.step, points.dtype)
+    lattice.move_to(first - margin)
     core = LatticeField(
         lattice, lattice.convolved(lattice.spread(points, weights), taps), 0.0, points
     )

@@ -6,13 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from nembed._backends.cuda.kernels import Kernels, cupy
-from nembed._backends.cuda.vectors import bounds
+from nembed._backends.cuda.kernels import BLOCK_SIZE, Kernels, cupy
+from nembed._backends.cuda.vectors import corners
 from nembed._backends.interface import Kernel
+from nembed._backends.scalars import Scalar
 from nembed._utils.types import Array, Doubles
 
 _KINDS = {"gaussian": 0, "cauchy": 1, "umap": 2}
 _LEAF_SIZE = 16  # as in tree.cu
+_BLOCKS_FOR_ISOLATED = 512
 
 
 class DeviceField(ABC):
@@ -57,6 +59,18 @@ def sampled_sums(
     return values, forces
 
 
+def isolated_log_sums(points: Any, masses: Any, is_chosen: Any) -> tuple[Scalar, Any]:
+    cp, size = cupy(), len(points)
+    kernels, blocks = Kernels("isolated", DIM=points.shape[1]), min(size, _BLOCKS_FOR_ISOLATED)
+    ranks, chosen = cp.cumsum(is_chosen, dtype=np.int64), cp.empty((size, 3), np.float64)
+    logs, forces = cp.zeros(blocks, np.float64), cp.zeros(points.shape, np.float32)
+    given = points, masses, ranks, size, chosen
+    kernels.run("list_chosen", size, ranks, size, chosen)
+    kernels.run("sum_at_chosen", blocks * BLOCK_SIZE, *given, logs, forces)
+    kernels.run("push_back", size, *given, forces)
+    return logs.sum(), forces
+
+
 def _parameters(kernel: Kernel) -> tuple[float, ...]:
     return (0.0, 0.0, 0.0) if isinstance(kernel, str) else tuple(map(float, astuple(kernel)))
 
@@ -66,10 +80,8 @@ class TreeField(DeviceField):
         cp, (size, dimension) = cupy(), sources.shape
         self.sources = sources
         self._kernels = Kernels.for_points("tree", sources, KIND=_KINDS[kernel])
-        low, high = bounds(sources)
-        frame = cp.asarray(np.append(low, (high - low).max() or 1))
         keys = cp.empty(size, np.uint64)
-        self._kernels.run("morton_keys", size, sources, size, frame, keys)
+        self._kernels.run("morton_keys", size, sources, size, corners(sources), keys)
         order = cp.argsort(keys)
         points = cp.take(sources, order, axis=0)
         charges = cp.ones(size, sources.dtype) if weights is None else cp.take(weights, order)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from nembed._backends.cuda.kernels import BLOCK_SIZE, Kernels, cupy, reducing_blocks
+from nembed._backends.cuda.transfers import uploaded
 from nembed._utils.types import Doubles, Floats, Ids
 
 _C_TYPES = {
@@ -22,7 +23,8 @@ _C_TYPES = {
 # Of the floats that are read at once.
 _ENTRIES_PER_BLOCK = 1 << 24
 _MOST_ROWS_PER_PRODUCT = 4096
-_MOST_SEARCHING_BLOCKS = 4096
+_QUERIES_PER_BLOCK = 16  # as in search.cu
+_NO_LIMIT = 0x7F800000 << 32  # the key of an infinite distance
 _PAIRS_PER_BLOCK = 32  # as in rows.cu
 _search = Kernels("search")
 
@@ -70,12 +72,12 @@ class DeviceRows:
         out = cupy().empty((width, count) if transposed else (count, width), np.float32)
         strides = (1, count) if transposed else (width, 1)
         self.kernels.run(
-            "read_rows", out.size, *self.arguments, _uploaded(chosen), count, *strides, out
+            "read_rows", out.size, *self.arguments, uploaded(chosen), count, *strides, out
         )
         return out
 
-    def blocks(self, count: int) -> Iterator[slice]:
-        step = max(1, _ENTRIES_PER_BLOCK // self.shape[1])
+    def blocks(self, count: int, least_width: int = 1) -> Iterator[slice]:
+        step = max(1, _ENTRIES_PER_BLOCK // max(self.shape[1], least_width))
         return (slice(start, start + step) for start in range(0, count, step))
 
 
@@ -83,7 +85,7 @@ def to_basis(rows: DeviceRows, centre: Floats, axes: Floats) -> tuple[Any, Any]:
     """Every block has the same shape, so a row's rounding does not depend on its batch."""
     cp, (size, width) = cupy(), rows.shape
     step = int(np.clip(_ENTRIES_PER_BLOCK // width, 1, _MOST_ROWS_PER_PRODUCT))
-    middle, columns = cp.asarray(centre), _uploaded(axes.T)
+    middle, columns = cp.asarray(centre), uploaded(axes.T)
     coordinates, lengths = cp.empty((size, len(axes)), np.float32), cp.empty(size, np.float32)
     for start in range(0, size, step):
         block = rows.read(np.minimum(np.arange(start, start + step), size - 1).astype(np.int32))
@@ -100,25 +102,30 @@ class DeviceIvfIndex:
         ids = np.argsort(lists, kind="stable")[np.count_nonzero(lists < 0) :].astype(np.int32)
         starts = np.searchsorted(lists[ids], np.arange(count + 1)).astype(np.int64)
         columns = points.read(ids, transposed=True)
-        self._arguments = columns, len(ids), points.shape[1], _uploaded(ids), _uploaded(starts)
+        self._arguments = columns, len(ids), points.shape[1], uploaded(ids), uploaded(starts)
 
     def search(self, queries: Any, chosen: Ids, probes: Ids, k: int) -> tuple[Ids, Floats]:
         ids, squared = _nothing_found(len(chosen), k)
-        for block in queries.blocks(len(chosen)):
+        for block in queries.blocks(len(chosen), 2 * k + BLOCK_SIZE):
             rows = queries.read(chosen[block])
-            blocks = min(len(rows), _MOST_SEARCHING_BLOCKS)
-            scratch = cupy().empty((blocks, 2 * (2 * k + BLOCK_SIZE)), np.uint64)
-            asked = rows, _uploaded(probes[block]), len(rows), probes.shape[1], k
-            _search.run(
-                "search_lists",
-                blocks * BLOCK_SIZE,
-                *self._arguments,
-                *asked,
-                scratch,
-                ids[block],
-                squared[block],
-            )
+            keys, counts = self._shortlists(rows, probes[block], k)
+            out = ids[block], squared[block]
+            _search.run("sort_shortlists", 2 * k * len(rows), keys, counts, len(rows), k, *out)
         return ids.get(), squared.get()
+
+    def _shortlists(self, rows: Any, probes: Ids, k: int) -> tuple[Any, Any]:
+        """A launch for each column of probes, in which the queries of one list go together."""
+        cp, size = cupy(), len(rows)
+        blocks = -(-size // _QUERIES_PER_BLOCK)
+        keys, counts = cp.empty((size, 2 * k + BLOCK_SIZE), np.uint64), cp.zeros(size, np.int32)
+        limits, spares = cp.full(size, _NO_LIMIT, np.uint64), cp.empty((blocks, k), np.uint64)
+        lists = uploaded(probes.T)
+        orders = cp.argsort(lists, axis=1)
+        for column in range(len(lists)):
+            asked = rows, lists[column], orders[column], size, k
+            kept = keys, limits, counts, spares
+            _search.run("search_lists", blocks * BLOCK_SIZE, *self._arguments, *asked, *kept)
+        return keys, counts
 
 
 def rerank(
@@ -126,7 +133,7 @@ def rerank(
 ) -> tuple[Ids, Floats]:
     ids, squared = _nothing_found(len(chosen), k)
     for block in queries.blocks(len(chosen)):
-        rows, pairs = queries.read(chosen[block]), _uploaded(candidates[block])
+        rows, pairs = queries.read(chosen[block]), uploaded(candidates[block])
         measured = cupy().empty(pairs.shape, np.float32)
         threads = -(-pairs.size // _PAIRS_PER_BLOCK) * BLOCK_SIZE
         points.kernels.run(
@@ -140,7 +147,3 @@ def rerank(
 
 def _nothing_found(size: int, k: int) -> tuple[Any, Any]:
     return cupy().full((size, k), -1, np.int32), cupy().full((size, k), np.inf, np.float32)
-
-
-def _uploaded(array: Any) -> Any:
-    return cupy().asarray(np.ascontiguousarray(array))

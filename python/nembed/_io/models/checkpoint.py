@@ -23,7 +23,7 @@ from nembed._utils.version import __version__
 
 _KIND = "nembed checkpoint"
 # Raised whenever the contents change, so that an older folder is refused and not misread.
-_LAYOUT = 3
+_LAYOUT = 4
 # Between two states, a fit works at least this long, and this many times as long as writing took.
 _LEAST_SECONDS = 0.25
 _WORK_PER_WRITING = 20
