@@ -1,5 +1,6 @@
 """Estimates a fit's memory before it starts. docs/limits.md explains the formula."""
 
+import warnings
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -51,7 +52,9 @@ def _require(needed: int, available: int, where: str, data: Any) -> None:
 
 def available_bytes() -> int:
     """The least that the machine, the container and the process's own limit leave."""
-    room = [psutil.virtual_memory().available + psutil.swap_memory().free]
+    # Where a sandbox hides /proc/vmstat, psutil warns of figures that are not needed here.
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+        room = [psutil.virtual_memory().available + psutil.swap_memory().free]
     used = psutil.Process().memory_info()
     if (limit := address_space_limit()) is not None:
         room.append(limit - used.vms)

@@ -16,7 +16,7 @@ LONGEST_MOVE = 3.0
 _SUFFICIENT_DECREASE = 1e-4
 _MOST_TRIALS = 20
 # After a failed trial a GPU makes two at once, at these shares of the next length. A third wait
-# then takes three failures in a row, which happens only where rounding hides the descent.
+# then takes three failures in a row, which is rare short of a minimum.
 _RETRIES_PER_WAIT = (1, 0.25)
 
 
