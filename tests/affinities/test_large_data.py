@@ -16,6 +16,7 @@ from scipy.spatial.distance import cdist
 from sklearn.neighbors import kneighbors_graph
 
 import nembed
+from nembed._affinities import memory
 from nembed._affinities.neighbors import centroids, ivf_search
 
 
@@ -155,3 +156,14 @@ def test_an_interrupt_ends_a_fit(stage, rng, request):
     with pytest.raises(KeyboardInterrupt):
         nembed.embed(X, **keywords)
     assert np.isfinite(nembed.embed(X[:100])).all()
+
+
+def test_the_estimate_covers_wide_data_and_refuses_it_before_the_work(rng, monkeypatch):
+    X = rng.standard_normal((500, 20_000), np.float32)
+    peak = traced_peak(lambda: nembed.embed(X, max_iter=1))
+    monkeypatch.setattr(memory, "available_bytes", lambda: 2 * peak)
+    nembed.embed(X, max_iter=1)
+    monkeypatch.setattr(memory, "available_bytes", lambda: peak)
+    monkeypatch.delattr(nembed.Affinities, "_searched")
+    with pytest.raises(MemoryError, match=r"500 × 20,000 needs about 0\.\d+ GB"):
+        nembed.embed(X)

@@ -8,31 +8,55 @@ from typing import Any
 import psutil
 from scipy import sparse
 
-from nembed._backends.interface import Backend
+from nembed._affinities.neighbors.pca import AXES, sample_size
+from nembed._backends.interface import Backend, Kernel
 from nembed._utils.system import address_space_limit
 from nembed._utils.types import is_on_gpu
 
 _MOST_ROWS = 2**31 - 2**16 - 1
 # Asking the system costs more than such a fit could go wrong.
 _NEVER_TOO_MUCH = 50e6
+# Batches, and what the allocator has yet to give back.
+_WORKSPACE = 8_000_000
+# The Cauchy kernel reaches everywhere, so its grid covers the whole map, however few the points.
+_DENSE_GRID = 70_000_000
 
 
-def needed_bytes(rows: int, features: int, k: int, dimension: int) -> int:
-    """At the peak, beside the data itself."""
-    search = 200 + 5 * min(features, 128) + features // 4 + 16 * k
-    layout = 150 + 42 * k + 100 * dimension
-    return rows * max(search + 30 * k, layout)
+def needed_bytes(
+    rows: int, features: int, k: int, dimension: int, kernel: Kernel | None = None
+) -> int:
+    """At the peak, beside the data itself. `kernel` is that of the repulsion, if there is one."""
+    # If principal axes do not describe the rows, the index takes a byte for each feature.
+    search = 200 + 5 * min(features, AXES) + 16 * k + max(features, 30 * k + features // 4)
+    layout = rows * (150 + 42 * k + 100 * dimension) + _solver_bytes(rows, dimension, kernel)
+    return _WORKSPACE + max(rows * search + _pca_bytes(rows, features), layout)
 
 
-def require_room(backend: Backend, data: Any, k: int, dimension: int) -> None:
+def _pca_bytes(rows: int, features: int) -> int:
+    """A sample of the rows, and the axes with their drafts."""
+    return features * (4 * min(rows, sample_size(max(features, 1))) + 9 * min(4 * rows, AXES))
+
+
+def _solver_bytes(rows: int, dimension: int, kernel: Kernel | None) -> int:
+    """The grids of the repulsion, or else the vectors of an eigensolver."""
+    if kernel is None:
+        return 300 * dimension * rows
+    if kernel == "cauchy" and dimension <= 2:
+        return _DENSE_GRID + 600 * rows
+    return {2: 200, 3: 1000}.get(dimension, 0) * rows if kernel == "gaussian" else 0
+
+
+def require_room(
+    backend: Backend, data: Any, k: int, dimension: int, kernel: Kernel | None = None
+) -> None:
     """`data` is this process's rows, dense or sparse, or its rows of a graph."""
     rows, features = data.shape
     if sparse.issparse(data):
-        given, copy, features = 0, 24 * data.nnz, 0
+        given, copy, features = 0, 24 * data.nnz + 48 * features, 0
     else:
         given = data.nbytes
         copy = 0 if data.flags.c_contiguous and data.dtype.isnative else given
-    needed = needed_bytes(rows, features, k, dimension)
+    needed = needed_bytes(rows, features, k, dimension, kernel)
     if needed + copy > _NEVER_TOO_MUCH:
         _require(needed + copy, available_bytes(), "memory", data)
     if (free := backend.free_bytes()) is not None:

@@ -22,7 +22,7 @@ from nembed._affinities.neighbors.search import Metric, Training
 from nembed._affinities.source import Source
 from nembed._affinities.weighting import AnyWeighting, Weighting
 from nembed._backends.devices import backend_for, data_for
-from nembed._backends.interface import Backend
+from nembed._backends.interface import Backend, Kernel
 from nembed._backends.threads import thread_count, using_threads
 from nembed._estimators.job import Job
 from nembed._estimators.pickling import PicklesAsModelFile
@@ -98,6 +98,10 @@ class Model(
     def _fit_near(self, affinities: Affinities, start: Floats, job: Job) -> Fit:
         """A fit that stays close to `start`."""
 
+    def _kernel(self, dimension: int) -> Kernel | None:
+        """That of the repulsion, if there is one."""
+        return None
+
     def fit(self, X: Any, y: Any = None, *, use_rep: str | None = None) -> Self:
         """Fits a map to X, of shape (n_points, n_features), to an `Affinities` or to an AnnData.
 
@@ -143,16 +147,16 @@ class Model(
     def _fitted(self, X: Any, data: Any, backend: Backend, seed: Seed, y: Any = None) -> Fit:
         """`data` is X once checked."""
         dimension = whole_number(self.n_components, "n_components", 1, _MOST_COMPONENTS)
-        notes = BaseEstimator()
+        notes, kernel = BaseEstimator(), self._kernel(dimension)
         if isinstance(data, Affinities):
             size, k = data.matrix.shape[0], data.matrix.nnz // data.matrix.shape[0] * 2 // 3
-            memory.require_room(backend, np.empty((size, 0)), k, dimension)
+            memory.require_room(backend, np.empty((size, 0)), k, dimension, kernel)
         else:
             validate_data(notes, X, skip_check_array=True)
             size = backend.count(data.shape[0])
             with warnings.catch_warnings(action="ignore"):
                 k = self._weighting(size - 1).n_neighbors
-            memory.require_room(backend, data, k, dimension)
+            memory.require_room(backend, data, k, dimension, kernel)
             if hasattr(X, "columns") and self.metric != "precomputed":
                 warn_of_counters(data, list(map(str, getattr(X, "column_names", X.columns))))
         with self._working():
@@ -269,7 +273,9 @@ class Model(
             extended.set_params(init="pca")
         job = Job(backend, self.random_state, rows.shape[0], self._n_features_out)
         weighting = self._frozen.source.require_weighting("extend")
-        memory.require_room(backend, rows, weighting.n_neighbors, job.dimension)
+        memory.require_room(
+            backend, rows, weighting.n_neighbors, job.dimension, self._kernel(job.dimension)
+        )
         with self._working():
             with progress.part(None, 0, 0.1):
                 start = np.vstack([self.embedding_, place_rows(backend, self._frozen, data)])

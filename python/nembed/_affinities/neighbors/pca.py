@@ -34,12 +34,14 @@ class Pca:
         return backend.to_basis(rows, self.centre, self.axes)
 
 
+def sample_size(features: int) -> int:
+    return int(np.clip(_SAMPLE_ENTRIES // features, *_SAMPLE_SIZES))
+
+
 def fit_pca(backend: Backend, rows: Rows, count: int, rng: np.random.Generator) -> Pca:
     """At most `count` axes, the one of greatest variance first."""
     features = rows.shape[1]
-    some = sample(
-        backend.comm, rows, int(np.clip(_SAMPLE_ENTRIES // features, *_SAMPLE_SIZES)), rng
-    )
+    some = sample(backend.comm, rows, sample_size(features), rng)
     centre = some.mean(axis=0, dtype=np.float64).astype(np.float32)
     some -= centre
     some /= CPU.largest_magnitude(some) or 1

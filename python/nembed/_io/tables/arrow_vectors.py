@@ -54,7 +54,7 @@ def _is_list(kind: Any) -> bool:
 def _is_sparks(kind: Any) -> bool:
     from pyarrow import types
 
-    return bool(types.is_struct(kind) and [field.name for field in kind] == _SPARK_FIELDS)
+    return bool(types.is_struct(kind) and {field.name for field in kind} == {*_SPARK_FIELDS})
 
 
 def _dense_rows(place: str, column: Any) -> Array:
@@ -79,7 +79,7 @@ def _sparks_rows(place: str, column: Any) -> Any:
     """Each row is dense, of type 1, or has a size and the indices of its values."""
     from pyarrow import compute
 
-    kinds, sizes, indices, values = column.flatten()
+    kinds, sizes, indices, values = (compute.struct_field(column, name) for name in _SPARK_FIELDS)
     is_sparse, counts = kinds.fill_null(1).to_numpy() == 0, _lengths(values)
     if not is_sparse.any():
         return _dense_rows(place, values)
