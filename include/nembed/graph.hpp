@@ -30,11 +30,15 @@ OwnedSparseRows symmetrize(Matrix<const Id> neighbors, Matrix<const float> weigh
 // The heaviest entries of each row, as many as `neighbors` has columns; short rows get -1 and 0.
 void strongest_edges(SparseRows graph, Matrix<Id> neighbors, float* weights);
 
-// The groups of a graph's rows, which are numbered from `first`, and of its columns.
+// Each row's column with the most weight for its mass, or -1. Null masses are all 1.
+void strongest_partners(SparseRows graph, const float* masses, Id* partners);
+
+// The groups of a graph's rows, which are numbered from `first`, and of its columns. All are below
+// `count`.
 struct Grouping {
   const Id* of_row;
   const Id* of_column;
-  Id first;
+  Id first, count;
 };
 
 // Merges the points of each group, and writes the heaviest edges from each group to others. They

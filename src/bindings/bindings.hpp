@@ -10,7 +10,7 @@
 #include <numeric>
 #include <stdexcept>
 
-#include "nembed/matrix.hpp"
+#include "nembed/indices.hpp"
 
 namespace nembed::python {
 
@@ -43,24 +43,25 @@ const T* sized(const Array<T>& array, Index size) {
   return array.data();
 }
 
+inline std::span<const Id> span_of(const Array<Id>& ids) {
+  return {ids.data(), std::size_t(ids.size())};
+}
+
 inline void require_within(const Array<Id>& ids, Id least, Index end) {
-  Id low = least, high = least - 1;
-  for (const Id *id = ids.data(), *last = id + ids.size(); id < last; ++id) {
-    low = std::min(low, *id);
-    high = std::max(high, *id);
-  }
-  require(low >= least && high < end, "an index is out of range");
+  require(all_within(span_of(ids), least, end), "an index is out of range");
+}
+
+// The inverse of a permutation.
+inline Buffer<Id> places_in(const Array<Id>& order) {
+  require_within(order, 0, order.size());
+  Buffer<Id> places(order.size());
+  require(invert(span_of(order), places.data()), "an order repeats a point");
+  return places;
 }
 
 inline const Id* permutation(const Array<Id>& order, Index size) {
-  const Id* ids = sized(order, size);
-  require_within(order, 0, size);
-  std::vector<bool> seen(size);
-  for (Index i = 0; i < size; ++i) {
-    require(!seen[ids[i]], "an order repeats a point");
-    seen[ids[i]] = true;
-  }
-  return ids;
+  places_in(order);
+  return sized(order, size);
 }
 
 // Returns the number of rows.

@@ -54,13 +54,41 @@ void bind_graphs(py::module_& module) {
     return new_neighbors(graph.rows, count,
                          [&](auto ids, float* weights) { strongest_edges(graph, ids, weights); });
   });
+  module.def("strongest_partners", [](Starts starts, Ids columns, Floats values, Index width,
+                                      const std::optional<Array<float>>& masses) {
+    const auto graph = sparse_rows(starts, columns, values, width);
+    const float* mass = masses ? sized(*masses, width) : nullptr;
+    Array<Id> partners(graph.rows);
+    without_gil([&, out = partners.mutable_data()] { strongest_partners(graph, mass, out); });
+    return partners;
+  });
+  module.def("link_partners", [](Ids partners) {
+    require_within(partners, -1, partners.size());
+    Array<Id> groups(partners.size());
+    const Index count = without_gil(
+        [all = span_of(partners), out = groups.mutable_data()] { return link_partners(all, out); });
+    return py::make_tuple(count, groups);
+  });
+  module.def("inverse_order", [](Ids order) {
+    Buffer<Id> places = places_in(order);
+    return flat(places);
+  });
+  module.def("take_rows", [](Floats rows, Ids ids, float deviation, std::uint64_t seed) {
+    const auto from = matrix(rows);
+    require_within(ids, 0, from.rows);
+    auto taken = new_array<float>({ids.size(), from.cols});
+    without_gil([&, chosen = span_of(ids), out = taken.mutable_data()] {
+      take_rows(from, chosen, deviation, seed, out);
+    });
+    return taken;
+  });
   module.def("contract", [](Starts starts, Ids columns, Floats values, Ids of_row, Ids of_column,
-                            Id first, Id end, Index count) {
+                            Id first, Id end, Id group_count, Index count) {
     const auto graph = sparse_rows(starts, columns, values, of_column.size());
-    require(first >= 0 && end >= first, "the groups are out of range");
+    require(first >= 0 && end >= first && end <= group_count, "the groups are out of range");
     require_within(of_row, first, end);
-    require_within(of_column, 0, most_rows);
-    const Grouping groups{sized(of_row, graph.rows), of_column.data(), first};
+    require_within(of_column, 0, group_count);
+    const Grouping groups{sized(of_row, graph.rows), of_column.data(), first, group_count};
     return new_neighbors(end - first, count,
                          [&](auto ids, float* weights) { contract(graph, groups, ids, weights); });
   });
@@ -69,7 +97,7 @@ void bind_graphs(py::module_& module) {
         const auto graph = sparse_rows(starts, columns, values, order.size());
         require(first >= 0 && first + graph.rows <= order.size(), "the rows do not fit the map");
         const std::span all(permutation(order, order.size()), order.size());
-        const Id* own = permutation(rows, graph.rows);
+        const Id* own = rows.is(order) ? sized(rows, graph.rows) : permutation(rows, graph.rows);
         return without_gil([&] { return Attraction(graph, own, all, first); });
       }))
       .def("evaluate", attract);

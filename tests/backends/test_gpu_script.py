@@ -1,4 +1,4 @@
-"""scripts/gpu, with programs that only record their calls in place of CMake, pytest and the rest."""
+"""scripts/gpu, with programs that only record their calls in place of CMake and Python."""
 
 import os
 import shutil

@@ -99,6 +99,12 @@ class CpuBackend(Backend):
         edges: tuple[Ids, Floats] = kernels.strongest_edges(*csr_arrays(matrix), count)
         return edges
 
+    def paired(self, matrix: sparse.csr_array, masses: Floats) -> tuple[int, Ids]:
+        uneven = masses if masses.max() > 1 else None
+        partners = kernels.strongest_partners(*csr_arrays(matrix), len(masses), uneven)
+        groups: tuple[int, Ids] = kernels.link_partners(self.gather(partners))
+        return groups
+
     def merged(self, matrix: sparse.csr_array, groups: Ids, count: int) -> sparse.csr_array:
         rows, of_row, own = self._rows_of_own_groups(matrix, groups, count)
         merged = membership(of_row - own.start, own.stop - own.start).T.tocsr() @ rows
@@ -109,7 +115,7 @@ class CpuBackend(Backend):
     ) -> tuple[Ids, Floats]:
         rows, of_row, own = self._rows_of_own_groups(matrix, groups, count)
         heaviest: tuple[Ids, Floats] = kernels.contract(
-            *csr_arrays(rows), of_row, groups, own.start, own.stop, edges
+            *csr_arrays(rows), of_row, groups, own.start, own.stop, count, edges
         )
         return heaviest
 

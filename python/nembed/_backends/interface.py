@@ -170,6 +170,13 @@ class Backend(ABC):
     def strongest_edges(self, matrix: sparse.csr_array, count: int) -> tuple[Ids, Floats]: ...
 
     @abstractmethod
+    def paired(self, matrix: sparse.csr_array, masses: Floats) -> tuple[int, Ids]:
+        """Joins each point to its neighbour with the most weight for its mass.
+
+        Returns the number of groups, and the group of every process's points.
+        """
+
+    @abstractmethod
     def merged(self, matrix: sparse.csr_array, groups: Ids, count: int) -> sparse.csr_array:
         """The graph of `count` groups of points, with the summed weights between them."""
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from nembed._backends.graph import Graph
 from nembed._backends.interface import LOGARITHMIC, QUADRATIC, Backend
+from nembed._backends.rearranging import inverse_order, scattered, taken
 from nembed._layout.levels import Level, group_means
 from nembed._layout.settings import Settings
 from nembed._objectives.point_data import LevelData
@@ -41,7 +42,7 @@ class LevelEmbedding:
         matrix = level.matrix if is_sharded else settings.backend.gather_matrix(level.matrix)
         self.graph = Graph(backend, matrix, order)
         self._settings = settings
-        masses = level.masses[order]
+        masses = taken(level.masses, order)
         are_single_rows = masses.max() == 1
         least = (
             np.float32(
@@ -57,7 +58,7 @@ class LevelEmbedding:
             None if are_single_rows else backend.shard(1 / masses),
             backend.shard(least),
             None if pairs is None else backend.to_device(pairs),
-            lambda values: backend.shard(np.take(group_means(levels, values), order, axis=0)),
+            lambda values: backend.shard(taken(group_means(levels, values), order)),
         )
 
     @classmethod
@@ -68,15 +69,17 @@ class LevelEmbedding:
         needs_order = settings.is_sampled or len(points) >= _LEAST_POINTS_TO_ORDER
         if needs_order and settings.repulsive_weights is None:
             order = backend.spatial_order(points)
-        return cls(levels, settings, order, backend.shard(np.take(points, order, axis=0)))
+        return cls(levels, settings, order, backend.shard(taken(points, order)))
 
     def refined(self, rng: np.random.Generator | None, smooth: bool = False) -> "LevelEmbedding":
         """On the next finer level. Without `rng`, each group's members stay at its place."""
-        points = _expanded(self.levels[-1:], self.graph.order, self.backend.gather(self.points))
-        if rng is not None:
-            points += (
-                _SCATTER * self._settings.length * rng.standard_normal(points.shape, np.float32)
-            )
+        points = _expanded([], self.graph.order, self.backend.gather(self.points))
+        level, deviation = self.levels[-1], _SCATTER * self._settings.length
+        assert level.groups is not None
+        if rng is None:
+            points = level.expanded(points)
+        else:
+            points = scattered(points, level.groups, deviation, rng)
         finer = LevelEmbedding.of(self.levels[:-1], self._settings, points)
         backend = finer.backend
         for shape, share in _SMOOTHING if smooth else ():
@@ -115,9 +118,7 @@ def _backend_of(levels: Sequence[Level], settings: Settings) -> Backend:
 
 def _expanded(levels: Sequence[Level], order: Ids, ordered: Array) -> Floats:
     """Undoes the order, and gives each member of a group its group's place."""
-    places = np.empty_like(order)
-    places[order] = np.arange(len(order), dtype=order.dtype)
-    points: Floats = np.take(on_host(ordered), places, axis=0)
+    points = taken(on_host(ordered), inverse_order(order))
     for level in reversed(levels):
         points = level.expanded(points)
     return points

@@ -6,10 +6,9 @@ from itertools import pairwise
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 
 from nembed._backends.interface import Backend
-from nembed._utils.sparse import membership
+from nembed._backends.rearranging import taken
 from nembed._utils.types import Array, Floats, Ids
 
 # Coarser graphs than this save no time and blur the large shapes.
@@ -36,7 +35,7 @@ class Level:
         return (np.column_stack(sums) / self.masses[:, None]).astype(np.float32)
 
     def expanded(self, points: Floats) -> Floats:
-        return points if self.groups is None else np.take(points, self.groups, axis=0)
+        return points if self.groups is None else taken(points, self.groups)
 
 
 def finest_level(backend: Backend, matrix: sparse.csr_array, originals: Ids | None) -> Level:
@@ -62,16 +61,10 @@ def coarsened(backend: Backend, finest: Level, most_points: int | None = None) -
 
 def _merge_partners(backend: Backend, level: Level) -> Level:
     """Each point joins its strongest neighbour, by weight per row so that groups stay even."""
-    matrix = level.matrix
-    if level.masses.max() > 1:
-        per_row = matrix.data / np.take(level.masses, matrix.indices)
-        matrix = sparse.csr_array((per_row, matrix.indices, matrix.indptr), matrix.shape)
-    partners = backend.gather(backend.strongest_edges(matrix, 1)[0].ravel())
-    partners = np.where(partners < 0, np.arange(level.size, dtype=np.int32), partners)
-    count, groups = connected_components(membership(partners, level.size), directed=False)
+    count, groups = backend.paired(level.matrix, level.masses)
     edges = backend.contracted(level.matrix, groups, count, _EDGES_PER_GROUP)
     masses = np.bincount(groups, level.masses).astype(np.float32)
-    return Level(backend.symmetrized(*edges), masses, groups.astype(np.int32))
+    return Level(backend.symmetrized(*edges), masses, groups)
 
 
 def group_means(levels: Sequence[Level], values: Array) -> Floats:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from nembed._backends.interface import Backend
+from nembed._backends.rearranging import scattered
 from nembed._layout.eigenmap import eigenmap
 from nembed._layout.levels import Level, group_means
 from nembed._utils.types import Array, Floats
@@ -16,16 +17,18 @@ _EIGEN_TOLERANCE = 1e-4
 
 def standardized(points: Array, dimension: int, rng: np.random.Generator) -> Floats:
     """Centred, with a spread of about 1 whatever the outliers; missing axes hold only jitter."""
-    points = points[:, :dimension].astype(np.float64)
-    sample = points[:: max(1, len(points) // 4096)]
+    points = points[:, :dimension]
+    sample = points[:: max(1, len(points) // 4096)].astype(np.float64)
     centre = np.median(sample, axis=0)
     deviations = np.abs(sample - centre)
     # Nine in ten normal deviates are within 1.645.
     spread = np.quantile(deviations, 0.9, axis=0).max() / 1.645 or deviations.max() or 1
-    start = _JITTER * rng.standard_normal((len(points), dimension), np.float32)
-    start[:, : points.shape[1]] += (
-        np.clip(points - centre, -_FARTHEST * spread, _FARTHEST * spread) / spread
-    )
+    start = scattered(np.zeros((1, dimension)), np.zeros(len(points), np.int32), _JITTER, rng)
+    # Column by column, which NumPy does many times faster than row by row.
+    for axis, middle in enumerate(centre):
+        along = np.subtract(points[:, axis], middle, dtype=np.float64)
+        along.clip(-_FARTHEST * spread, _FARTHEST * spread, out=along)
+        start[:, axis] += np.divide(along, spread, out=along).astype(np.float32)
     return start
 
 

@@ -126,8 +126,9 @@ class Boxes {
     positions_.resize(size);
     Id* slots = positions_.data();  // until each is replaced by the position
     const Index slot_count = assign_slots(sources.points, slots);
+    // More shares than threads, so that a thread that is held up delays the others little.
     const Index shares =
-        std::clamp<Index>(size / std::max<Index>(slot_count, 4096), 1, thread_count());
+        std::clamp<Index>(size / std::max<Index>(slot_count, 2048), 1, 4 * thread_count());
     const Index share = chunk_count(size, shares), stride = round_up(slot_count, 16);
     Buffer<Id> cursors(shares * stride, 0);
     parallel_chunks(size, share, [&](Index begin, Index end) {

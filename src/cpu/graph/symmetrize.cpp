@@ -1,9 +1,10 @@
-// Turns lists of neighbours into a symmetric sparse graph.
+// Turns lists of neighbours into a symmetric sparse graph. Edges are first dealt to bands of rows
+// by where they end; each band is then put together in the cache.
 #include <limits>
 #include <numeric>
 
 #include "nembed/graph.hpp"
-#include "simd/vector.hpp"
+#include "simd/ranks.hpp"
 
 namespace nembed {
 namespace {
@@ -18,72 +19,90 @@ struct Arrival {
   Edge edge;
 };
 
-constexpr Index rows_per_task = 1024, rows_per_batch = 16;
-// Ctrl-C is noticed only between tasks, so none goes through more edges than this.
-constexpr Index edges_per_pass = 1 << 21;
+// Dealing writes one stream for each band, and the cache holds only so many.
+constexpr Index least_band = 512, most_bands = 512;
+constexpr Id beyond = std::numeric_limits<Id>::max();
 
-// Sorts short rows by counting each entry's rank, which never branches.
-void sort_by_column(const Buffer<Id>& ids, const Buffer<float>& weights, Index count, Edge* out) {
-  using Ids = Vec<Id>;
-  if (count > 16 * lanes<Id>) {
-    for (Index i = 0; i < count; ++i) out[i] = {ids[i], weights[i]};
-    return std::stable_sort(out, out + count, [](Edge a, Edge b) { return a.other < b.other; });
+struct Lists {
+  Matrix<const Id> neighbors;
+  Matrix<const float> weights;
+
+  bool counts(Index n, Index j) const {
+    return (weights[n][j] > 0) & (neighbors[n][j] >= 0) & (neighbors[n][j] != n);
   }
-  for (Id i = 0; i < count; ++i) {
-    Ids before{};
-    for (Id j = 0; j < count; j += lanes<Id>) {
-      // An equal id counts if it comes earlier: the mask is -1 there.
-      before -= load(&ids[j]) < ids[i] - (lane_numbers<Ids>() + j < i);
+
+  template <class Visit>
+  void for_each_edge(Index begin, Index end, const Visit& visit) const {
+    for (Index n = begin; n < end; ++n) {
+      for (Index j = 0; j < neighbors.cols; ++j) {
+        if (counts(n, j)) visit(Arrival{neighbors[n][j], {Id(n), weights[n][j]}});
+      }
     }
-    out[lane_sum(before)] = {ids[i], weights[i]};
   }
-}
+};
 
-// For each point, the edges that it starts and the edges that end at it; the latter sorted.
-class Incidence {
+// The edges that end in each band, in the order of the rows that they start from.
+class Arrivals {
  public:
-  Incidence(Matrix<const Id> neighbors, Matrix<const float> weights)
-      : neighbors_(neighbors), weights_(weights), starts_(neighbors.rows + 2, 0) {
-    // The counts go two places on, so that filling turns the running sums into the starts.
-    for_each_incoming([&](auto batch) {
-      for (const Arrival& each : batch) ++starts_[each.at + 2];
+  Arrivals(Lists lists, Index band) {
+    const Index size = lists.neighbors.rows, bands = chunk_count(size, band);
+    const int shift = std::countr_zero(std::uint64_t(band));
+    Buffer<Index> cursors(bands * bands);  // by the band of an edge's start, then of its end
+    parallel_chunks(size, band, [&](Index begin, Index end) {
+      Index* counts = &cursors[begin / band * bands];
+      std::fill_n(counts, bands, 0);
+      lists.for_each_edge(begin, end, [=](Arrival each) { ++counts[each.at >> shift]; });
     });
-    std::partial_sum(starts_.begin(), starts_.end(), starts_.begin());
-    incoming_.resize(starts_.back() + 1);
-    incoming_.back() = {};
-    for_each_incoming([&](auto batch) {
-      for (const Arrival& each : batch) __builtin_prefetch(&incoming_[starts_[each.at + 1]], 1);
-      for (const Arrival& each : batch) incoming_[starts_[each.at + 1]++] = each.edge;
+    Index total = 0;
+    for (Index to = 0; to < bands; ++to) {
+      starts_.push_back(total);
+      for (Index from = 0; from < bands; ++from)
+        total += std::exchange(cursors[from * bands + to], total);
+    }
+    starts_.push_back(total);
+    all_.resize(total);
+    parallel_chunks(size, band, [&](Index begin, Index end) {
+      lists.for_each_edge(
+          begin, end, [=, next = &cursors[begin / band * bands], all = all_.data()](Arrival each) {
+            all[next[each.at >> shift]++] = each;
+          });
     });
   }
 
-  Index incoming_count(Index begin, Index end) const { return starts_[end] - starts_[begin]; }
+  std::span<const Arrival> in_band(Index band) const {
+    return {all_.data() + starts_[band], all_.data() + starts_[band + 1]};
+  }
 
-  struct Scratch {
-    explicit Scratch(Index k) : ids(k + lanes<Id>), weights(k), own(k + 1) {}
-    Buffer<Id> ids;
-    Buffer<float> weights;
-    Buffer<Edge> own;
-  };
+ private:
+  std::vector<Index> starts_;
+  Buffer<Arrival> all_;
+};
 
-  // Writes row n of (P + P^T) / 2, and returns its end.
-  Edge* write_row(Index n, Scratch& scratch, Edge* out) const {
-    constexpr Id beyond = std::numeric_limits<Id>::max();
-    Index count = 0;
-    for (Index j = 0; j < neighbors_.cols; ++j) {
-      scratch.ids[count] = neighbors_[n][j];
-      scratch.weights[count] = weights_[n][j];
-      count += counts(n, j);
-    }
-    store(&scratch.ids[count], splat<Vec<Id>>(beyond));
-    sort_by_column(scratch.ids, scratch.weights, count, scratch.own.data());
-    scratch.own[count] = {beyond, 0};
+// Writes the rows of (P + P^T) / 2 of one band.
+class BandWriter {
+ public:
+  BandWriter(Lists lists, std::span<const Arrival> arrivals, Index begin, Index end)
+      : lists_(lists),
+        first_(begin),
+        starts_(end - begin + 2, 0),
+        incoming_(arrivals.size() + (end - begin)),
+        own_(lists.neighbors.cols + 1),
+        ids_(own_.size() + lanes<Id>),
+        ranks_(ids_.size()) {
+    // The counts go two places on, so that filling turns the running sums into the starts.
+    for (const Arrival& each : arrivals) ++starts_[each.at - begin + 2];
+    for (std::size_t i = 2; i < starts_.size(); ++i) starts_[i] += starts_[i - 1] + 1;
+    for (const Arrival& each : arrivals) incoming_[starts_[each.at - begin + 1]++] = each.edge;
+    for (Index i = 1; i <= end - begin; ++i) incoming_[starts_[i]++] = {beyond, 0};
+  }
 
-    const Edge *own = scratch.own.data(), *in = &incoming_[starts_[n]];
-    const Edge* in_end = &incoming_[starts_[n + 1]];
+  // Returns the row's end.
+  Edge* write_row(Index n, Edge* out) {
+    const Edge *own = own_.data(), *in = &incoming_[starts_[n - first_]];
     Edge last{-1, 0};
-    for (Index left = count + (in_end - in); left > 0; --left) {
-      const bool takes_in = (in < in_end) & (in->other < own->other);
+    Index left = sort_own(n) + starts_[n - first_ + 1] - starts_[n - first_] - 1;
+    for (; left > 0; --left) {
+      const bool takes_in = in->other < own->other;
       const Edge edge = *(takes_in ? in : own);
       in += takes_in;
       own += !takes_in;
@@ -95,65 +114,64 @@ class Incidence {
   }
 
  private:
-  bool counts(Index n, Index j) const {
-    return (weights_[n][j] > 0) & (neighbors_[n][j] >= 0) & (neighbors_[n][j] != n);
-  }
-
-  // Each thread reads every edge and takes those that end in its share of the points.
-  template <class Visit>
-  void for_each_incoming(const Visit& visit) const {
-    const Index size = neighbors_.rows;
-    const Index share = std::max<Index>(chunk_count(size, std::min(thread_count(), 8)), 4096);
-    const Index rows_per_pass = edges_per_pass / std::max<Index>(neighbors_.cols, 1) + 1;
-    for (Index top = 0; top < size; top += rows_per_pass) {
-      const Index bottom = std::min(size, top + rows_per_pass);
-      parallel_chunks(size, share, [&](Index begin, Index end) {
-        Buffer<Arrival> ours(rows_per_batch * neighbors_.cols);
-        for (Index first = top; first < bottom; first += rows_per_batch) {
-          Index count = 0;
-          for (Index n = first; n < std::min(bottom, first + rows_per_batch); ++n) {
-            for (Index j = 0; j < neighbors_.cols; ++j) {
-              const Id to = neighbors_[n][j];
-              ours[count] = {to, {Id(n), weights_[n][j]}};
-              count += (to >= begin) & (to < end) & counts(n, j);
-            }
-          }
-          visit(std::span(ours.data(), count));
-        }
-      });
+  // Those that do not count go last. Returns the number of the others.
+  Index sort_own(Index n) {
+    const Index k = lists_.neighbors.cols;
+    const float* weights = lists_.weights[n];
+    Id count = 0;
+    for (Index j = 0; j < k; ++j) {
+      ids_[j] = lists_.counts(n, j) ? lists_.neighbors[n][j] : beyond;
+      count += ids_[j] != beyond;
     }
+    if (k <= most_keys_to_rank) {
+      rank_keys(ids_.data(), Id(k), ranks_.data());
+      for (Index j = 0; j < k; ++j) own_[ranks_[j]] = {ids_[j], weights[j]};
+    } else {
+      for (Index j = 0; j < k; ++j) own_[j] = {ids_[j], weights[j]};
+      std::stable_sort(&own_[0], &own_[k], [](Edge a, Edge b) { return a.other < b.other; });
+    }
+    own_[k] = {beyond, 0};
+    return count;
   }
 
-  Matrix<const Id> neighbors_;
-  Matrix<const float> weights_;
+  Lists lists_;
+  Index first_;
   Buffer<Index> starts_;
-  Buffer<Edge> incoming_;
+  Buffer<Edge> incoming_, own_;  // each row's are followed by one that lies beyond
+  Buffer<Id> ids_, ranks_;
 };
 
 }  // namespace
 
 OwnedSparseRows symmetrize(Matrix<const Id> neighbors, Matrix<const float> weights) {
-  OwnedSparseRows graph{Buffer<Index>(neighbors.rows + 1, 0), {}, {}};
-  std::vector<std::vector<Edge>> parts(chunk_count(neighbors.rows, rows_per_task));
+  const Index size = neighbors.rows;
+  const Index band = std::bit_ceil(std::uint64_t(std::max(least_band, size / most_bands)));
+  OwnedSparseRows graph{Buffer<Index>(size + 1), {}, {}};
+  std::vector<std::vector<Edge>> parts(chunk_count(size, band));
   {
-    const Incidence incidence(neighbors, weights);
-    parallel_chunks(neighbors.rows, rows_per_task, [&](Index begin, Index end) {
-      Incidence::Scratch scratch(neighbors.cols);
-      Buffer<Edge> part((end - begin) * neighbors.cols + incidence.incoming_count(begin, end));
+    const Lists lists{neighbors, weights};
+    const Arrivals arrivals(lists, band);
+    parallel_chunks(size, band, [&](Index begin, Index end) {
+      const auto ours = arrivals.in_band(begin / band);
+      BandWriter writer(lists, ours, begin, end);
+      Buffer<Edge> part((end - begin) * neighbors.cols + ours.size());
       Edge* out = part.data();
       for (Index n = begin; n < end; ++n) {
-        const Edge* first = std::exchange(out, incidence.write_row(n, scratch, out));
-        graph.starts[n + 1] = out - first;
+        graph.starts[n] = out - part.data();
+        out = writer.write_row(n, out);
       }
-      parts[begin / rows_per_task].assign(part.data(), out);
+      parts[begin / band].assign(part.data(), out);
     });
   }
-  std::partial_sum(graph.starts.begin(), graph.starts.end(), graph.starts.begin());
-  graph.columns.resize(graph.starts.back());
-  graph.values.resize(graph.starts.back());
-  parallel_for(parts.size(), [&](Index p) {
-    Index to = graph.starts[p * rows_per_task];
-    for (const Edge edge : parts[p]) {
+  std::vector<Index> firsts{0};
+  for (const auto& part : parts) firsts.push_back(firsts.back() + part.size());
+  graph.starts[size] = firsts.back();
+  graph.columns.resize(firsts.back());
+  graph.values.resize(firsts.back());
+  parallel_chunks(size, band, [&](Index begin, Index end) {
+    Index to = firsts[begin / band];
+    for (Index n = begin; n < end; ++n) graph.starts[n] += to;
+    for (const Edge edge : std::exchange(parts[begin / band], {})) {
       graph.columns[to] = edge.other;
       graph.values[to++] = edge.weight;
     }

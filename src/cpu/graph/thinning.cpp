@@ -3,12 +3,14 @@
 
 #include "nembed/graph.hpp"
 #include "runtime/groups.hpp"
-#include "simd/vector.hpp"
+#include "simd/ranks.hpp"
 
 namespace nembed {
 namespace {
 
 constexpr Index rows_per_task = 512, look_ahead = 6;
+// Each task of a contraction clears a table with a slot for every group.
+constexpr Index most_contracting_tasks = 128;
 
 // The heaviest of the edges offered, heaviest first; the earlier one wins a tie.
 class Heaviest {
@@ -30,6 +32,27 @@ class Heaviest {
     ids_[place] = other;
   }
 
+  // The same as offering each in turn, while there are none yet.
+  void take(const Id* others, const float* weights, Index count) {
+    if (count > most_keys_to_rank) {
+      for (Index i = 0; i < count; ++i) offer(others[i], weights[i]);
+      return;
+    }
+    Id keys[most_keys_to_rank + lanes<Id>], ranks[std::size(keys)];
+    Id places[most_keys_to_rank], kept = 0;
+    // Positive floats are in the order of their bits.
+    for (Index i = 0; i < count; ++i) {
+      keys[i] = weights[i] > 0 ? -std::bit_cast<Id>(weights[i]) : 0;
+      kept += keys[i] < 0;
+    }
+    rank_keys(keys, Id(count), ranks);
+    for (Id i = 0; i < count; ++i) places[ranks[i]] = i;
+    for (Index j = 0; j < std::min<Index>(kept, count_); ++j) {
+      ids_[j] = others[places[j]];
+      weights_[j] = weights[places[j]];
+    }
+  }
+
   void scale_to(double total) {
     const double kept = std::accumulate(weights_, weights_ + count_, 0.0);
     for (Index j = 0; kept > 0 && j < count_; ++j) weights_[j] *= float(total / kept);
@@ -41,38 +64,41 @@ class Heaviest {
   float* weights_;
 };
 
-// Sums weights by id, in an open-addressing table.
+// Sums weights by id. The ids stay in the order in which they first came.
 class Totals {
  public:
-  struct Entry {
-    Id id = -1;
-    float weight = 0;
-  };
+  explicit Totals(Index id_count) : places_(id_count, -1) {}
 
   void reset(Index most_ids) {
-    bits_ = std::bit_width(std::uint64_t(2 * most_ids + 1));
-    slots_.assign(Index{1} << bits_, {});
-    used_.resize(most_ids + 1);
-    count_ = 0;
+    for (Id i = 0; i < count; ++i) places_[ids[i]] = -1;
+    count = 0;
+    ids.resize(most_ids);
+    weights.assign(most_ids, 0);
   }
 
-  void add(Id id, float weight) {
-    std::size_t slot = id * 0x9E3779B97F4A7C15u >> (64 - bits_);
-    while ((slots_[slot].id >= 0) & (slots_[slot].id != id))
-      slot = (slot + 1) & (slots_.size() - 1);
-    used_[count_] = slot;
-    count_ += slots_[slot].id < 0;
-    slots_[slot] = {id, slots_[slot].weight + weight};
+  void add_row(SparseRows graph, Index row, const Id* id_of_column) {
+    Id next = count;
+    for (Index e = graph.starts[row], end = graph.starts[row + 1]; e < end; ++e) {
+      const Id id = id_of_column[graph.columns[e]];
+      // As an unsigned number, the -1 of a new id is beyond every place. This takes no branch.
+      const Id place = places_[id] = Id(std::min(std::uint32_t(places_[id]), std::uint32_t(next)));
+      next += place == next;
+      ids[place] = id;
+      weights[place] += graph.values[e];
+    }
+    count = next;
   }
 
-  Index size() const { return count_; }
-  Entry operator[](Index i) const { return slots_[used_[i]]; }
+  void drop(Id id) {
+    if (places_[id] >= 0) weights[places_[id]] = 0;
+  }
+
+  Buffer<Id> ids;
+  Buffer<float> weights;
+  Id count = 0;
 
  private:
-  int bits_ = 0;
-  Index count_ = 0;
-  std::vector<Entry> slots_;
-  std::vector<std::size_t> used_;
+  Buffer<Id> places_;
 };
 
 }  // namespace
@@ -80,9 +106,25 @@ class Totals {
 void strongest_edges(SparseRows graph, Matrix<Id> neighbors, float* weights) {
   parallel_chunks(graph.rows, rows_per_task, [&](Index begin, Index end) {
     for (Index n = begin; n < end; ++n) {
-      Heaviest kept(neighbors, weights, n);
-      for (Index e = graph.starts[n]; e < graph.starts[n + 1]; ++e)
-        kept.offer(graph.columns[e], graph.values[e]);
+      const Index first = graph.starts[n], count = graph.starts[n + 1] - first;
+      Heaviest(neighbors, weights, n).take(graph.columns + first, graph.values + first, count);
+    }
+  });
+}
+
+void strongest_partners(SparseRows graph, const float* masses, Id* partners) {
+  parallel_chunks(graph.rows, rows_per_task, [&](Index begin, Index end) {
+    for (Index n = begin; n < end; ++n) {
+      const Index first = graph.starts[n];
+      const Id count = Id(graph.starts[n + 1] - first);
+      // A weight's bits above a falling place: the greatest is the earliest of the heaviest.
+      std::int64_t best = 0;
+      for (Id i = 0; i < count; ++i) {
+        const float share =
+            graph.values[first + i] / (masses ? masses[graph.columns[first + i]] : 1);
+        best = std::max(best, std::int64_t{std::bit_cast<Id>(share)} << 32 | (count - i));
+      }
+      partners[n] = best >> 32 ? graph.columns[first + count - Id(best)] : -1;
     }
   });
 }
@@ -90,30 +132,25 @@ void strongest_edges(SparseRows graph, Matrix<Id> neighbors, float* weights) {
 void contract(SparseRows graph, Grouping grouping, Matrix<Id> neighbors, float* weights) {
   const Groups groups(graph.rows, neighbors.rows,
                       [&](Index n) { return grouping.of_row[n] - grouping.first; });
-  parallel_chunks(neighbors.rows, rows_per_task, [&](Index begin, Index end) {
-    Totals totals;
+  const Index per_task = std::max<Index>(128, chunk_count(neighbors.rows, most_contracting_tasks));
+  parallel_chunks(neighbors.rows, per_task, [&](Index begin, Index end) {
+    Totals totals(grouping.count);
     for (Index group = begin; group < end; ++group) {
-      for (Index m = groups.starts[group] + look_ahead;
-           m < std::min(groups.starts[group + 1] + look_ahead, graph.rows); ++m)
+      const Index first = groups.starts[group], last = groups.starts[group + 1];
+      for (Index m = first + look_ahead; m < std::min(last + look_ahead, graph.rows); ++m) {
+        __builtin_prefetch(graph.starts + groups.members[std::min(m + look_ahead, graph.rows - 1)]);
         prefetch(graph, groups.members[m]);
-      const Id* first = groups.members.data() + groups.starts[group];
-      const Id* last = groups.members.data() + groups.starts[group + 1];
+      }
+      const std::span members(groups.members.data() + first, last - first);
       Index edges = 0;
-      for (const Id* n = first; n < last; ++n) edges += graph.starts[*n + 1] - graph.starts[*n];
+      for (const Id n : members) edges += graph.starts[n + 1] - graph.starts[n];
       totals.reset(edges);
-      for (const Id* n = first; n < last; ++n) {
-        for (Index e = graph.starts[*n]; e < graph.starts[*n + 1]; ++e) {
-          totals.add(grouping.of_column[graph.columns[e]], graph.values[e]);
-        }
-      }
+      for (const Id n : members) totals.add_row(graph, n, grouping.of_column);
+      totals.drop(Id(grouping.first + group));
       Heaviest kept(neighbors, weights, group);
-      double outer = 0;
-      for (Index i = 0; i < totals.size(); ++i) {
-        if (totals[i].id == grouping.first + group) continue;
-        kept.offer(totals[i].id, totals[i].weight);
-        outer += totals[i].weight;
-      }
-      kept.scale_to(outer);
+      kept.take(totals.ids.data(), totals.weights.data(), totals.count);
+      kept.scale_to(
+          std::accumulate(totals.weights.data(), totals.weights.data() + totals.count, 0.0));
     }
   });
 }

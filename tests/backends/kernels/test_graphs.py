@@ -2,12 +2,16 @@ import numpy as np
 import pytest
 import reference
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
 
 from nembed._backends.cpu import CPU
 from nembed._backends.graph import Graph
 from nembed._backends.interface import LOGARITHMIC, QUADRATIC
 from nembed._backends.native import kernels
-from nembed._utils.sparse import csr_arrays
+from nembed._backends.rearranging import inverse_order, scattered, taken
+from nembed._backends.threads import using_threads
+from nembed._utils.sparse import csr_arrays, membership
 
 
 @pytest.fixture
@@ -30,6 +34,24 @@ def test_entropic_weights_of_ties_and_missing_neighbours():
     assert_allclose(kernels.entropic_weights(distances, 2), wanted, atol=1e-6)
 
 
+@pytest.mark.parametrize("perplexity", [1.5, 7, 19.9])
+def test_each_row_reaches_its_perplexity_whatever_rows_are_beside_it(perplexity, rng):
+    distances = np.sort(rng.lognormal(size=(200, 20)) ** rng.uniform(0.01, 3, (200, 1)))
+    found = kernels.entropic_weights(distances, perplexity)
+    entropies = -(found * np.log(found + 1e-30)).sum(axis=1, dtype=float)
+    assert_allclose(np.exp(entropies), perplexity, rtol=1e-4)
+    assert_array_equal(kernels.entropic_weights(distances[5::7].copy(), perplexity), found[5::7])
+
+
+@pytest.mark.parametrize(("size", "k"), [(1, 1), (2000, 17), (600, 400)])
+def test_symmetrize_across_bands_and_with_long_rows(size, k, rng):
+    ids = rng.integers(size, size=(size, k), dtype=np.int32)
+    weights = np.float32(rng.uniform(size=ids.shape) * (rng.random(ids.shape) < 0.9))
+    matrix = CPU.symmetrized(ids, weights)
+    assert matrix.has_canonical_format and np.all(matrix.data > 0)
+    assert_allclose(matrix.toarray(), reference.symmetrized(ids, weights), rtol=1e-6)
+
+
 def test_symmetrize(edges):
     ids, weights = edges
     wanted = reference.symmetrized(ids[:, 1:], weights[:, 1:])
@@ -46,13 +68,50 @@ def test_strongest_edges(edges):
     assert_array_equal(weights, np.take_along_axis(matrix.toarray(), ids, axis=1) * (ids >= 0))
 
 
+@pytest.mark.parametrize("most_mass", [1, 4])
+def test_each_point_is_paired_by_weight_for_mass(most_mass, edges, rng):
+    dense = np.ceil(8 * CPU.symmetrized(*edges).toarray())  # with ties
+    dense[9] = dense[:, 9] = 0
+    masses = rng.integers(1, most_mass + 1, 701).astype("f4")
+    partners = np.where(dense.any(axis=1), (dense / masses).argmax(axis=1), np.arange(701))
+    wanted = connected_components(membership(partners, 701), directed=False)
+    count, groups = CPU.paired(sparse.csr_array(dense), masses)
+    assert count == wanted[0]
+    assert_array_equal(groups, wanted[1])
+
+
+@pytest.mark.parametrize("reach", [1, 3, 40_000])
+def test_partners_link_alike_on_many_threads(reach, rng):
+    partners = np.int32((np.arange(40_000) + rng.integers(1, reach + 1, 40_000)) % 40_000)
+    partners[::999] = np.arange(40_000)[::999]
+    with using_threads(4):
+        groups = kernels.link_partners(partners)[1]
+    assert_array_equal(groups, connected_components(membership(partners, 40_000), False)[1])
+
+
+@pytest.mark.parametrize("width", [1, 2, 7])
+def test_rearranging_rows(width, rng):
+    rows, order = rng.normal(size=(20_000, width)).astype("f4"), np.int32(rng.permutation(20_000))
+    assert_array_equal(taken(rows, order), rows[order])
+    assert_array_equal(inverse_order(order), np.argsort(order))
+    noise = (scattered(rows, order, 0.5, rng) - rows[order]).ravel()
+    assert_allclose(
+        [noise.mean(), noise.std(), noise[1:] @ noise[:-1] / 2e4], [0, 0.5, 0], atol=0.02
+    )
+    order[-1] = order[0]
+    with pytest.raises(ValueError, match="repeats"):
+        inverse_order(order)
+    with pytest.raises(ValueError, match="out of range"):
+        taken(rows[:-1], np.arange(20_000, dtype=np.int32))
+
+
 def test_contraction_keeps_the_heaviest_edges_and_the_whole_weight(edges, rng):
     matrix = CPU.symmetrized(*edges)
     groups = rng.integers(60, size=701, dtype=np.int32)
     members = np.eye(61)[groups]
     merged = members.T @ matrix.toarray() @ members
     np.fill_diagonal(merged, 0)
-    ids, weights = kernels.contract(*csr_arrays(matrix), groups, groups, 0, 61, 4)
+    ids, weights = kernels.contract(*csr_arrays(matrix), groups, groups, 0, 61, 61, 4)
     assert_array_equal(ids[:60], np.argsort(-merged, axis=1)[:60, :4])
     assert_allclose(weights.sum(axis=1), merged.sum(axis=1), rtol=1e-5)
 

@@ -111,13 +111,16 @@ class CudaBackend(Backend):
     def symmetrized(self, neighbors: Ids, weights: Floats) -> sparse.csr_array:
         return graphs.symmetrized(self.to_device(neighbors), self.to_device(weights))
 
-    # Graphs stay on the host until they attract, so these five run there.
+    # Graphs stay on the host until they attract, so these six run there.
 
     def total_weight(self, matrix: sparse.csr_array) -> float:
         return CPU.total_weight(matrix)
 
     def strongest_edges(self, matrix: sparse.csr_array, count: int) -> tuple[Ids, Floats]:
         return CPU.strongest_edges(matrix, count)
+
+    def paired(self, matrix: sparse.csr_array, masses: Floats) -> tuple[int, Ids]:
+        return CPU.paired(matrix, masses)
 
     def merged(self, matrix: sparse.csr_array, groups: Ids, count: int) -> sparse.csr_array:
         return CPU.merged(matrix, groups, count)
