@@ -115,19 +115,44 @@ struct LogOfPower {
   }
 };
 
-// Returns the slice's energy. `scratch` serves if D is 0.
-template <class Shape, int D>
-double attract(Shape shape, Slice slice, Matrix<const float> points, V* scratch, float* gradient,
-               float* stiffnesses) {
-  const Index dimension = D ? D : points.cols;
-  V on_stack[D ? 2 * D : 1], stacked_differences[D ? run * D : 1];
-  V *own = D ? on_stack : scratch, *force = own + dimension;
-  V* differences = D ? stacked_differences : force + dimension;
-  Id rows[W];
-  for (int i = 0; i < W; ++i) rows[i] = std::max(slice.rows[i], 0);
-  fetch<D>(points[slice.first], dimension, rows, own);
-  for (Index axis = 0; axis < dimension; ++axis) force[axis] = V{};
+// A slice's rows, one to a lane: their places, and the sums over their edges. `own` and `force`
+// have a vector for each axis.
+struct Lanes {
+  V *own, *force;
   V energy{}, stiffness{};
+};
+
+// Fetches two edges ahead of the arithmetic, so that neither waits for the other. It reads on into
+// the next slice.
+template <class Shape, int D>
+NEMBED_INLINE void add_edges_in_flight(Shape shape, Slice slice, const float* points, Lanes& sums) {
+  V next[D], after_next[D];
+  fetch<D>(points, D, slice.columns, next);
+  fetch<D>(points, D, slice.columns + W, after_next);
+  for (Index e = 0; e < slice.edges; e += W) {
+    __builtin_prefetch(slice.columns + e + edges_ahead);
+    __builtin_prefetch(slice.weights + e + edges_ahead);
+    V difference[D], squared{};
+    for (int axis = 0; axis < D; ++axis) {
+      difference[axis] = sums.own[axis] - std::exchange(next[axis], after_next[axis]);
+      squared += difference[axis] * difference[axis];
+    }
+    fetch<D>(points, D, slice.columns + e + 2 * W, after_next);
+    const V weight = load(slice.weights + e);
+    const auto [value, slope] = shape(squared, squared);
+    sums.energy += weight * value;
+    sums.stiffness += weight * slope;
+    for (int axis = 0; axis < D; ++axis) sums.force[axis] += weight * slope * difference[axis];
+  }
+}
+
+// For more dimensions or longer arithmetic than the registers hold. `scratch` serves if D is 0.
+template <class Shape, int D>
+NEMBED_INLINE void add_edges_in_runs(Shape shape, Slice slice, Matrix<const float> points,
+                                     V* scratch, Lanes& sums) {
+  const Index dimension = D ? D : points.cols;
+  V on_stack[D ? run * D : 1], *differences = D ? on_stack : scratch;
+  auto& [own, force, energy, stiffness] = sums;
   // Fetching and arithmetic take turns in runs, so that the processor overlaps several of either.
   const Index most = D ? run : std::clamp<Index>(most_differences / dimension, 1, run);
   for (Index first = 0; first < slice.edges; first += most * W) {
@@ -161,12 +186,30 @@ double attract(Shape shape, Slice slice, Matrix<const float> points, V* scratch,
       force[axis] = sum;
     }
   }
-  for (int i = 0; i < W && slice.rows[i] >= 0; ++i) {
-    stiffnesses[rows[i]] = 4 * stiffness[i];
-    for (Index axis = 0; axis < dimension; ++axis)
-      gradient[rows[i] * dimension + axis] = 4 * force[axis][i];
+}
+
+// Returns the slice's energy. `scratch` serves if D is 0.
+template <class Shape, int D>
+double attract(Shape shape, Slice slice, Matrix<const float> points, V* scratch, float* gradient,
+               float* stiffnesses) {
+  const Index dimension = D ? D : points.cols;
+  V on_stack[D ? 2 * D : 1], *memory = D ? on_stack : scratch;
+  Lanes sums{memory, memory + dimension};
+  Id rows[W];
+  for (int i = 0; i < W; ++i) rows[i] = std::max(slice.rows[i], 0);
+  fetch<D>(points[slice.first], dimension, rows, sums.own);
+  for (Index axis = 0; axis < dimension; ++axis) sums.force[axis] = V{};
+  if constexpr (D > 0 && D <= max_fast_dimension && !std::is_same_v<Shape, LogOfPower>) {
+    add_edges_in_flight<Shape, D>(shape, slice, points.data, sums);
+  } else {
+    add_edges_in_runs<Shape, D>(shape, slice, points, memory + 2 * dimension, sums);
   }
-  return lane_sum(__builtin_convertvector(energy, Vec<double, W>));
+  for (int i = 0; i < W && slice.rows[i] >= 0; ++i) {
+    stiffnesses[rows[i]] = 4 * sums.stiffness[i];
+    for (Index axis = 0; axis < dimension; ++axis)
+      gradient[rows[i] * dimension + axis] = 4 * sums.force[axis][i];
+  }
+  return lane_sum(__builtin_convertvector(sums.energy, Vec<double, W>));
 }
 
 template <class Body>
@@ -201,14 +244,17 @@ Attraction::Attraction(SparseRows graph, const Id* rows, std::span<const Id> ord
   }
   columns_.resize(starts_.back() + edges_ahead);
   weights_.resize(columns_.size());
+  std::fill(columns_.end() - edges_ahead, columns_.end(), 0);
   parallel_chunks(rows_.size(), window, [&](Index begin, Index end) {
     for (Index i = begin; i < end; ++i) {
+      if (i + 12 < std::min(end, size_)) __builtin_prefetch(graph.starts + rows[rows_[i + 12]]);
       if (i + 4 < std::min(end, size_)) prefetch(graph, rows[rows_[i + 4]]);
       const Id row = rows_[i];
+      const Index from = row < 0 ? 0 : graph.starts[rows[row]], count = row < 0 ? 0 : lengths[row];
       Index to = starts_[i / W] + i % W;
-      for (Index e = 0; row >= 0 && e < lengths[row]; ++e, to += W) {
-        columns_[to] = place[graph.columns[graph.starts[rows[row]] + e]];
-        weights_[to] = graph.values[graph.starts[rows[row]] + e];
+      for (Index e = from; e < from + count; ++e, to += W) {
+        columns_[to] = place[graph.columns[e]];
+        weights_[to] = graph.values[e];
       }
       for (; to < starts_[i / W + 1]; to += W) {
         columns_[to] = first + std::max(row, 0);
