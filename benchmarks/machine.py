@@ -47,6 +47,10 @@ def peak_megabytes() -> float:
     )
 
 
+def page_faults() -> int:
+    return resource.getrusage(resource.RUSAGE_SELF).ru_minflt
+
+
 def _proc_entry(file: str, name: str) -> str | None:
     path = Path("/proc", file)
     lines = path.read_text().splitlines() if path.exists() else []
