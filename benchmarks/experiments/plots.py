@@ -29,6 +29,9 @@ def run(bench: Bench) -> None:
     name, pages = f"{len(Z):,} labelled points", []
     pages.append({"page": name, **bench.measure(name, _page, bench, "crowd", Z, labels)})
     bench.target("the million's page, in MB", pages[0]["MB"], most=25)
+    result = bench.measure("tied", _page_with_neighbors, bench, Z, labels)
+    pages.append({"page": "with neighbours and reliability", **result})
+    bench.target("the same with neighbours, in MB", result["MB"], most=25)
     endings = bench.size(["pdf"], ["png", "pdf", "svg"])
     figures = [
         {"figure": name, **bench.measure("crowd", _figure, bench, "crowd", endings, Z, labels)}
@@ -59,6 +62,12 @@ def _crowd(size: int) -> tuple[Array, Array]:
     return Z.astype(np.float32), labels
 
 
+def _page_with_neighbors(bench: Bench, Z: Array, labels: Array) -> dict[str, float]:
+    """As a model or the command gives it. The data is the map with four more features."""
+    X = np.hstack([Z, np.random.default_rng(0).normal(0, 0.05, (len(Z), 4))], dtype=np.float32)
+    return _page(bench, "tied", Z, labels, neighbors=nembed.Affinities.from_data(X))
+
+
 def _banking(bench: Bench) -> tuple[Any, Any]:
     if bench.quick or bench.data is None or not (bench.data / "banking77.jsonl").exists():
         raise Skipped("it needs the full size, and banking77.jsonl in the --data folder.")
@@ -80,11 +89,12 @@ def _digits(bench: Bench, crowd: Array, kinds: Array) -> None:
     bench.target("reliability's AUC", auc, 0.98)
 
     nembed.plot(Z, labels, path=bench.file("-mnist.png"))
-    old = nembed.LogElasticEmbedding(random_state=0).fit(X[:-300][:10_000])
-    new, reference = old.transform(X[-300:]), (old, labels[: len(old.embedding_)])
+    new_rows, old_rows = np.split(rng.permutation(len(X))[:10_300], [300])
+    old = nembed.LogElasticEmbedding(random_state=0).fit(X[old_rows])
+    new, reference = old.transform(X[new_rows]), (old, labels[old_rows])
     with bench.panels(3, side=4.6) as panels:
         nembed.plot(model, "reliability", ax=panels[0], title="Reliability")
-        nembed.plot(new, labels[-300:], reference=reference, ax=panels[1], title="New points")
+        nembed.plot(new, labels[new_rows], reference=reference, ax=panels[1], title="New points")
         nembed.plot(crowd, kinds, ax=panels[2], title="A crowd, with a class of 40")
 
 
@@ -157,6 +167,12 @@ def _answers(tab: Any, path: Path) -> dict[str, float]:
     result["lasso (s)"] = until("document.getElementById('count').textContent.includes(' of ')")
     result["redrawn (s)"] = until(is_drawn)
     result["in the lasso"] = int(tab.text_content("#count").split()[0].replace(",", ""))
-    tab.mouse.move(*corners[0] - (25, 0))
+    tab.mouse.move(*tab.evaluate(_PLACE, 2000))
     tab.screenshot(path=path.with_name(f"{path.stem}-lasso.png"))
+    tab.get_by_role("button", name="Lasso").click()
+    tab.locator("#filters button").click()
+    tab.mouse.click(*tab.evaluate(_PLACE, 3000))
+    tab.mouse.move(1, 1)
+    until(is_drawn)
+    tab.screenshot(path=path.with_name(f"{path.stem}-row.png"))
     return result

@@ -254,3 +254,8 @@ def test_a_label_finds_the_installed_font_that_has_its_script(tmp_path, monkeypa
 def test_mistakes_are_named(keywords, message):
     with pytest.raises(ValueError, match=message):
         drawn(Z, **keywords)
+
+
+def test_times_before_our_era_get_years_on_the_bar(tmp_path):
+    ax = nembed.plot(np.eye(2), np.array(["-3000", "0500"], "M8[Y]"), path=tmp_path / "map.png")
+    assert ax.figure.axes[1].get_ylim() == pytest.approx((-3000, 500), abs=0.01)

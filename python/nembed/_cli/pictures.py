@@ -11,7 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from nembed._io.tables.labels import as_numbers_if_all_are
-from nembed._io.tables.streams import ending_of
+from nembed._io.tables.streams import ending_of, open_text
 from nembed._io.tables.table import Table
 from nembed._report.atlas import write_atlas
 from nembed._report.neighbors import nearest_in_data
@@ -226,13 +226,13 @@ def _read_columns(path: Path, size: int) -> dict[str, Any]:
         if ending == ".parquet":
             frame = pd.read_parquet(path)
         elif ending == ".jsonl":
-            frame = pd.read_json(
-                path, lines=True, dtype=False, convert_dates=False, precise_float=True
-            )
+            with open_text(path) as file:
+                records = [json.loads(line) for line in file if line.strip()]
+            frame = pd.DataFrame(records, dtype=object)
         else:
             separator = "\t" if ending == ".tsv" else ","
             frame = pd.read_csv(path, sep=separator, dtype=object, na_filter=False)
-    except (ValueError, EOFError) as error:
+    except (ValueError, TypeError, EOFError) as error:
         raise ValueError(f"Cannot read {path}: {error}") from None
     if len(frame) != size:
         raise ValueError(f"{path} needs a row for each of {size} points, but has {len(frame)}.")

@@ -76,13 +76,18 @@ def add_color_bar(ax: Any, coloring: ByValue, title: str | None) -> None:
     from matplotlib.colors import Normalize
 
     limits = np.array(coloring.column.range)
-    if coloring.column.is_time:
+    years = 1970 + limits / _MILLISECONDS_PER_DAY / 365.2425
+    # Matplotlib's dates end with the years 1 and 9999.
+    has_dates = coloring.column.is_time and years[0] > 2 and years[1] < 9998
+    if coloring.column.is_time and not has_dates:
+        limits = years
+    if has_dates:
         limits = limits / _MILLISECONDS_PER_DAY + dates.date2num(np.datetime64("1970-01-01"))  # type: ignore[no-untyped-call]
     shades = ScalarMappable(Normalize(*limits), coloring.shades)
     bar = ax.figure.colorbar(shades, ax=ax, shrink=0.45, fraction=0.04, aspect=22, pad=0.015)
     bar.outline.set_visible(False)
     bar.ax.tick_params(labelsize=8, length=2, color="0.5")
-    if coloring.column.is_time:
+    if has_dates:
         bar.locator = dates.AutoDateLocator()  # type: ignore[no-untyped-call]
         bar.formatter = dates.ConciseDateFormatter(bar.locator)  # type: ignore[no-untyped-call]
     if title:
