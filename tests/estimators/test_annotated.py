@@ -297,6 +297,40 @@ def test_a_correction_that_lives_in_the_graph_is_not_lost_in_silence(batches):
 def test_annotations_in_another_order_than_the_cells_are_refused(atlas):
     model, obs = nembed.embed(atlas[0], return_model=True, max_iter=1), atlas[0].obs
     for columns in (obs.sort_values("ink"), {"kind": obs["kind"][::-1]}):
-        with pytest.raises(ValueError, match="cells in another order"):
+        with pytest.raises(ValueError, match="rows in another order"):
             model.annotate(columns)
     model.annotate(obs).annotate(obs.reset_index())
+
+
+def test_a_query_with_axes_or_a_scale_of_its_own_is_noticed(atlas, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    known, query, scores = atlas
+    bare = anndata.AnnData(obsm={"X_pca": known.obsm["X_pca"]})
+    for model in (nembed.TSNE(max_iter=1).fit(each) for each in (bare, bare.obsm["X_pca"])):
+        with pytest.warns(UserWarning, match="X_pca has means of 0"):
+            model.transform(query)
+        model.transform(bare[::-1])
+        model.transform(anndata.AnnData(obsm={"X_pca": scores}))
+    centred = [anndata.AnnData((X := each.X.toarray()) - X.mean(axis=0)) for each in atlas[:2]]
+    with pytest.warns(UserWarning, match="scale them with its means"):
+        nembed.TSNE(max_iter=1).fit(centred[0]).transform(centred[1])
+
+    known.write_h5ad("known.h5ad")
+    query.write_h5ad("query.h5ad")
+    for command in ["fit known.h5ad --model m", "project m query.h5ad -o places.npy"]:
+        assert main([*command.split(), "--use-rep", "X_pca"]) == 0
+    assert_allclose(np.load("places.npy"), nembed.load("m").transform(scores), atol=0.01)
+
+
+def test_an_option_counts_even_with_its_default_value(batches, tmp_path):
+    batches.write_h5ad(file := tmp_path / "cells.h5ad")
+    assert main(["fit", str(file), "-o", str(file), "--objective=umap", "--n-neighbors=15"]) == 0
+    assert anndata.read_h5ad(file).uns["nembed"]["params"]["use_rep"] == "X_harmony"
+
+
+def test_labels_of_mixed_types_can_be_written(atlas, tmp_path):
+    known, query, _ = atlas
+    labels = [1 if kind == "1" else kind.encode() for kind in known.obs["kind"]]
+    nembed.embed(known, return_model=True, max_iter=1).annotate({"kind": labels}).project(query)
+    query.write_h5ad(tmp_path / "query.h5ad")
+    assert set(query.obs["nembed_predicted_kind"]) == set("0123456789")

@@ -122,6 +122,8 @@ def test_ids_are_carried_and_the_user_is_told(header, ids, name):
         ("a;b\n1,5;1.234\n2,5;3\n", "line 2, column 'b'"),
         ("2019,2020,2021\n1.5,2.5,3.5\n4.5,5.5,6.5\n", "--header or --no-header"),
         ("id,a\np,1\nq,2\nTotal,3\n", "summary"),
+        ("id,a\np,1\nq,2\nAll,3\n", "summary"),
+        ("a,b\n1,2.644%\n2,7.1%\n", "Mend it"),
         (CLEAN.encode("utf-16"), "not UTF-8"),
         (CLEAN.replace("a", "é").encode("cp1252"), "not UTF-8"),
     ],
@@ -152,9 +154,9 @@ def test_labels_meet_their_rows_or_are_refused(text, wanted):
     (path := Path("labels.csv")).write_text(text)
     if wanted is None:
         with pytest.raises(ValueError, match=r"labels\.csv"):
-            read_labels(path, 3, np.array(list("pqr")))
+            read_labels(path, 3, [np.array(list("pqr"))], [])
     else:
-        assert list(read_labels(path, 3, np.array(list("pqr")))) == list(wanted)
+        assert list(read_labels(path, 3, [np.array(list("pqr"))], [])) == list(wanted)
 
 
 def test_transposed_features_are_matched_by_name():
@@ -249,8 +251,8 @@ def saved(frame, ending, **read_options):
 def test_all_formats_judge_their_columns_alike(ending, rng):
     frame = pd.DataFrame(rng.normal(size=(200, 3)), columns=list("abc"))
     counters = [np.arange(200), np.arange(5.0, 205), rng.permutation(300)[:200]]
-    counters += [1_700_000_000 + 60 * np.arange(200)]
-    for place, counter in zip([0, 2, 3, 1], counters, strict=True):
+    counters += [1_700_000_000 + 60 * np.arange(200), np.arange(200) % 70]
+    for place, counter in zip([0, 2, 3, 1, 0], counters, strict=True):
         (wider := frame.copy()).insert(place, "row", counter)
         table = saved(wider, ending)
         assert_array_equal(table.rows, frame)

@@ -147,3 +147,18 @@ def test_the_command_transfers_columns_of_a_table(model, tmp_path, monkeypatch, 
     ]:
         assert main(command.split()) == 1
         assert message in capsys.readouterr().err
+
+
+def test_each_of_several_equal_rows_has_a_vote():
+    X = np.repeat(np.eye(3), 20, axis=0)
+    labels = np.repeat(list("abc"), 20).astype(object)
+    labels[[0, 20]] = "b", None
+    model = nembed.LogElasticEmbedding(max_iter=1).fit(X).annotate({"kind": labels})
+    assert list(model.project(np.eye(3)).predicted["kind"]) == list("abc")
+
+
+def test_a_table_that_was_sorted_since_the_fit_is_refused(rng):
+    frame = pd.DataFrame(rng.normal(size=(30, 2)))
+    model = nembed.LogElasticEmbedding(max_iter=1).fit(frame).annotate(frame)
+    with pytest.raises(ValueError, match="rows in another order"):
+        model.annotate(frame.sort_values(0))

@@ -94,7 +94,7 @@ def test_columns_that_are_numbered_or_have_coordinates_keep_their_order(digits, 
         nembed.LaplacianEigenmaps().fit(form(frame)).save(tmp_path / "model")
         model = nembed.load(tmp_path / "model")
         assert_array_equal(model.transform(form(frame)), model.embedding_)
-        with pytest.raises(ValueError, match="9 as its column 0, where the fit had 0"):
+        with pytest.raises(ValueError, match="column 9 where the fit had 0"):
             model.transform(form(frame.iloc[:, ::-1]))
     named = frame.add_prefix("p")
     with pytest.raises(ValueError, match="same order"):

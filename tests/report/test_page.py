@@ -167,3 +167,14 @@ def test_the_page_forbids_itself_the_network(tmp_path):
     text = (tmp_path / "map.html").read_text("utf-8")
     assert "default-src 'none'" in text and "connect-src" not in text and "http:" not in text
     assert "Mikola Lysenko" in text  # regl's licence
+
+
+def test_search_overlooks_accents_and_times_tell_their_zone(show):
+    texts = ["my Café", "İstanbul", "+49170", "cafe of my own"]
+    times = pd.date_range("2024-01-01", periods=4, tz="Europe/Berlin")
+    page = show(np.arange(8).reshape(4, 2), data={"text": texts, "time": times})
+    table = page.exported()
+    assert (table.text[2], table.time[0]) == ("'+49170", "2023-12-31T23:00:00Z")
+    for query, count in [("cafe", 2), ("“my cafe”", 1), ("e", 2), ("istanbul", 1)]:
+        page("#search").fill(query)
+        expect(page("#count")).to_have_text(f"{count} of 4 points")

@@ -12,6 +12,7 @@ from matplotlib import colormaps, font_manager
 from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 from matplotlib.image import imread
+from scipy import sparse
 from scipy.spatial.distance import cdist, pdist
 
 import nembed
@@ -259,3 +260,11 @@ def test_mistakes_are_named(keywords, message):
 def test_times_before_our_era_get_years_on_the_bar(tmp_path):
     ax = nembed.plot(np.eye(2), np.array(["-3000", "0500"], "M8[Y]"), path=tmp_path / "map.png")
     assert ax.figure.axes[1].get_ylim() == pytest.approx((-3000, 500), abs=0.01)
+
+
+def test_a_mask_of_integers_a_sparse_column_and_a_palette_of_strangers(tmp_path):
+    Z, path = np.arange(10).reshape(5, 2), tmp_path / "map.svg"
+    ax = nembed.plot(Z, sparse.csr_array(Z[:, :1] / 3), highlight=[0, 0, 0, 1, 0], path=path)
+    assert ax.collections[-1].get_offsets().tolist() == [[6, 7]]
+    with pytest.warns(UserWarning, match="none of the classes, such as 'a'"):
+        nembed.plot(Z, list("aabbc"), palette={"A": "red"}, path=path)

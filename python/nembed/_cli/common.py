@@ -3,7 +3,6 @@
 import argparse
 import csv
 import sys
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +16,7 @@ from nembed._io.columns import find_column, listed
 from nembed._io.models.loading import load
 from nembed._io.tables import reading, writing
 from nembed._io.tables.labels import read_labels
+from nembed._io.tables.side_table import read_side_table
 from nembed._io.tables.streams import ending_of
 from nembed._io.tables.table import ReadOptions, Table, transposed, unused_name
 from nembed._utils.types import Array
@@ -119,12 +119,15 @@ def check_files(options: argparse.Namespace, outputs: list[Path], inputs: list[P
     )
 
 
-def read_input(options: argparse.Namespace, expected: Any = None) -> tuple[Table, str | None]:
-    """The table, and which of its carried columns holds the labels."""
+def read_input(
+    options: argparse.Namespace, expected: Any = None
+) -> tuple[Table, Table, str | None]:
+    """The table, that of --data, and which of the first one's carried columns holds the labels."""
     read_options = ReadOptions(
         options.features,
         options.ignore,
         options.labels,
+        () if options.transpose else getattr(options, "keep", ()),
         None if expected is None or options.transpose else list(expected),
         options.header,
         options.decimal,
@@ -139,24 +142,33 @@ def read_input(options: argparse.Namespace, expected: Any = None) -> tuple[Table
         table = transposed(options.input, table, None if expected is None else list(expected))
     if table.carried and options.output.suffix.lower() == ".npy":
         table.notes.append(f"{options.output} has no room for {listed(list(table.carried))}")
+    side = read_side_table(options.data, table) if options.data else Table(table.rows)
     if options.labels is None:
-        return table, None
-    names = list(table.carried)
+        return table, side, None
+    table, labels = _with_labels(options, table, side)
+    return table, side, labels
+
+
+def _with_labels(options: argparse.Namespace, table: Table, side: Table) -> tuple[Table, str]:
+    names, more = list(table.carried), list(side.carried)
     if (place := find_column(options.labels, names)) is not None:
         return table, names[place]
+    if (place := find_column(options.labels, more)) is not None:
+        name = more[place]
+        return table.carrying(name, side.carried[name], name in side.untyped), name
     if not Path(options.labels).is_file():
         if (values := table.feature(options.labels)) is not None:
-            return replace(table, carried=table.carried | {options.labels: values}), options.labels
-        known = f" It has {listed(names + (table.names or []))}." if names or table.names else ""
-        kind = "column or gene" if is_annotated else "column"
+            return table.carrying(options.labels, values), options.labels
+        every = names + more + (table.names or [])
+        kind = "column" if table.annotated is None else "column or gene"
         raise ValueError(
-            f"--labels {options.labels} is no file, and no {kind} of {options.input}.{known}"
+            f"--labels {options.labels} is no file, and no {kind} of {options.input}."
+            + (f" It has {listed(every)}." if every else "")
         )
-    ids = next(iter(table.carried.values()), None)
-    is_unique = ids is not None and len(set(map(str, ids))) == len(ids)
-    labels = read_labels(Path(options.labels), table.rows.shape[0], ids if is_unique else None)
+    columns = list(table.carried.values())
+    labels = read_labels(Path(options.labels), table.rows.shape[0], columns, table.notes)
     name = unused_name("label", names)
-    return replace(table, carried=table.carried | {name: labels}), name
+    return table.carrying(name, labels, labels.dtype == object), name
 
 
 def tell(table: Table) -> None:

@@ -22,7 +22,6 @@ from nembed._estimators.umap import UMAP
 from nembed._io.annotated.representation import Representation
 from nembed._io.columns import find_column, listed
 from nembed._io.tables import reading, writing
-from nembed._io.tables.labels import as_annotation
 from nembed._io.tables.streams import ending_of
 from nembed._io.tables.suspects import ruling_column
 from nembed._io.tables.table import Table
@@ -127,8 +126,9 @@ def run(options: argparse.Namespace) -> None:
     if options.mpi:
         return _run_on_ranks(options)
     model = _model(options)
-    table, labels = common.read_input(options)
-    kept, pictures = _kept_columns(options, table, labels), Pictures(options, table, labels)
+    table, side, labels = common.read_input(options)
+    kept = _kept_columns(options, table, side, labels)
+    pictures = Pictures(options, table, side, labels)
     if options.verbose:
         common.say(f"{table.rows.shape[0]:,} rows of {table.rows.shape[1]:,} features")
         common.tell(table)
@@ -158,10 +158,11 @@ def _fit_cells(options: argparse.Namespace, model: Model, table: Table) -> None:
     if options.model and not use_rep and Representation.of(adata, None).name == "X_pca":
         use_rep = None if adata.X is None else "X"
         if use_rep:
-            table.notes.append("the model is of X; if X_pca is corrected, pass --use-rep X_pca")
-    fit_annotated(
-        model, adata, use_rep, for_new_cells=bool(options.model), has_own_metric="metric" in options
-    )
+            table.notes.append(
+                "the model is of X, not X_pca. Pass --use-rep X_pca to keep a correction or the "
+                "denoising, which mostly transfers labels better"
+            )
+    fit_annotated(model, adata, use_rep, for_new_cells=bool(options.model), given=vars(options))
     source = adata.uns["nembed"]["params"].get("use_rep", "the stored neighbours")
     table.notes.append(f"mapped {source} into {options.output}")
 
@@ -175,8 +176,9 @@ def _run_on_ranks(options: argparse.Namespace) -> None:
                 raise ValueError(
                     "With --mpi each rank reads its own rows: give a .npy or a plain IDX file."
                 )
-            table, labels = common.read_input(options)
-            kept, pictures = _kept_columns(options, table, labels), Pictures(options, table, labels)
+            table, side, labels = common.read_input(options)
+            kept = _kept_columns(options, table, side, labels)
+            pictures = Pictures(options, table, side, labels)
             fit_on(comm, model, table.rows[comm.even_share(len(table.rows))])
             if comm.rank == 0:
                 _write(options, model, table, labels, kept, pictures)
@@ -200,9 +202,6 @@ def _model(options: argparse.Namespace) -> Model:
         )
     if options.keep and not options.model:
         raise ValueError("--keep names columns for the model, so it needs --model.")
-    # What the model keeps for new rows to be given cannot be asked of them as a feature.
-    if reading.has_columns(options.input) and not options.transpose:
-        options.ignore = [*options.ignore, *options.keep]
     if options.output is None:
         if ending_of(options.input) != ".h5ad":
             raise ValueError("Name the file for the map with -o, such as -o map.csv.")
@@ -212,20 +211,24 @@ def _model(options: argparse.Namespace) -> Model:
 
 
 def _kept_columns(
-    options: argparse.Namespace, table: Table, labels: str | None
+    options: argparse.Namespace, table: Table, side: Table, labels: str | None
 ) -> dict[str, Array]:
-    kept = {} if labels is None or not options.model else {labels: table.carried[labels]}
-    names = list(table.carried)
+    kept = {} if labels is None or not options.model else {labels: table.annotation(labels)}
+    names, more = list(table.carried), list(side.carried)
     for name in options.keep:
         if (place := find_column(name, names)) is not None:
-            kept[names[place]] = table.carried[names[place]]
+            kept[names[place]] = table.annotation(names[place])
+        elif (place := find_column(name, more)) is not None:
+            kept[more[place]] = side.annotation(more[place])
         elif (values := table.feature(name)) is not None:
             kept[name] = values
         else:
             raise ValueError(
-                f"--keep {name} is no column of {options.input}. It has {listed(names)}."
+                f"--keep {name} is no column of {options.input}. It has {listed(names + more)}."
             )
-    return {name: as_annotation(column) for name, column in kept.items()}
+    if averaged := [name for name, column in kept.items() if column.dtype.kind == "f"]:
+        table.notes.append(f"the model keeps {listed(averaged)} as values to average, not classes")
+    return kept
 
 
 def _write(

@@ -10,8 +10,6 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from nembed._io.tables.labels import as_numbers_if_all_are
-from nembed._io.tables.streams import ending_of, open_text
 from nembed._io.tables.table import Table
 from nembed._report.atlas import write_atlas
 from nembed._report.neighbors import nearest_in_data
@@ -19,7 +17,6 @@ from nembed._report.plotting.columns import (
     as_series,
     new_name,
     palette,
-    table_of,
 )
 from nembed._report.plotting.palette import class_name, color_map
 from nembed._report.plotting.picture import picture_format
@@ -31,8 +28,6 @@ from nembed._utils.validation import one_of, real_number
 
 _ATLAS_NEIGHBORS = 15
 _OF_PLOT = ("color", "palette", "colors", "dot_size", "names", "highlight", "title", "legend_title")
-# Codes with leading zeros, and ids too long for a float, would lose digits as numbers.
-_CODE = re.compile(r"0\d.*|-?\d{16,}")
 
 
 def add_arguments(parser: argparse.ArgumentParser, fits: bool) -> None:
@@ -78,8 +73,10 @@ def check_options(options: argparse.Namespace) -> None:
     for name in _OF_PLOT:
         if getattr(options, name) is not None and not options.plot:
             raise ValueError(f"--{name.replace('_', '-')} is for the picture, so it needs --plot.")
-    if options.data and not (options.plot or options.atlas):
-        raise ValueError("--data is for the picture, so it needs --plot.")
+    if options.data and not (
+        options.plot or options.atlas or options.labels or getattr(options, "keep", None)
+    ):
+        raise ValueError("--data is for the picture or the labels, so it needs --plot or --labels.")
     is_page = options.plot and picture_format(options.plot).startswith("htm")
     if options.images and not is_page:
         raise ValueError("--images is for the page: end the name after --plot in .html.")
@@ -99,7 +96,9 @@ def check_options(options: argparse.Namespace) -> None:
 class Pictures:
     """Made before the work, so that a mistake in the options costs no fit."""
 
-    def __init__(self, options: argparse.Namespace, table: Table, labels: str | None) -> None:
+    def __init__(
+        self, options: argparse.Namespace, table: Table, side: Table, labels: str | None
+    ) -> None:
         self._options = options
         self._columns: dict[str, Any] = {}
         self._ids = next((name for name in table.carried if name != labels), None)
@@ -108,13 +107,14 @@ class Pictures:
         self._kept = _read_colors(options.colors) if options.colors else None
         if not (options.plot or options.atlas):
             return
-        size = table.rows.shape[0]
-        for name, cells in table.carried.items():
-            is_label = name == labels
-            self._add(name, as_numbers_if_all_are(cells) if is_label else _typed(cells))
-        if options.data:
-            for name, series in _read_columns(options.data, size).items():
-                self._add(name, _typed(series.to_numpy()) if series.dtype == object else series)
+        for name in table.carried:
+            self._add(name, table.typed(name))
+        for name in side.carried:
+            is_known = name in table.carried and np.array_equal(
+                side.carried[name], table.carried[name]
+            )
+            if not is_known:
+                self._add(name, side.typed(name))
         color, known = self._color, (RELIABILITY, *self._columns)
         if color and color not in known and (values := table.feature(color)) is not None:
             self._add(color, values)
@@ -197,13 +197,6 @@ def _palette(options: argparse.Namespace) -> Any:
     return text if text is None or text in colormaps else text.split(",")
 
 
-def _typed(cells: Array) -> Array:
-    if cells.dtype != object or not all(isinstance(cell, str) for cell in cells):
-        return cells
-    typed = as_numbers_if_all_are(cells)
-    return cells if typed is cells or any(map(_CODE.fullmatch, cells)) else typed
-
-
 def _read_colors(path: Path) -> dict[str, str]:
     try:
         colors = json.loads(path.read_text("utf-8")) if path.exists() else {}
@@ -212,31 +205,6 @@ def _read_colors(path: Path) -> dict[str, str]:
         return palette([], colors)
     except ValueError as error:
         raise ValueError(f'{path} must be JSON such as {{"T cell": "red"}}: {error}') from None
-
-
-def _read_columns(path: Path, size: int) -> dict[str, Any]:
-    import pandas as pd
-
-    ending = ending_of(path)
-    if ending not in (".csv", ".tsv", ".jsonl", ".parquet"):
-        raise ValueError(f"--data takes a .csv, .tsv, .jsonl or .parquet file, not {path}.")
-    if not path.exists():
-        raise FileNotFoundError(f"There is no file {path}.")
-    try:
-        if ending == ".parquet":
-            frame = pd.read_parquet(path)
-        elif ending == ".jsonl":
-            with open_text(path) as file:
-                records = [json.loads(line) for line in file if line.strip()]
-            frame = pd.DataFrame(records, dtype=object)
-        else:
-            separator = "\t" if ending == ".tsv" else ","
-            frame = pd.read_csv(path, sep=separator, dtype=object, na_filter=False)
-    except (ValueError, TypeError, EOFError) as error:
-        raise ValueError(f"Cannot read {path}: {error}") from None
-    if len(frame) != size:
-        raise ValueError(f"{path} needs a row for each of {size} points, but has {len(frame)}.")
-    return table_of(frame, size)
 
 
 def _as_images(rows: Any, text: str) -> Array:

@@ -1,6 +1,7 @@
 """Place new rows on the map of a saved model."""
 
 import argparse
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +10,9 @@ from nembed._cli import common
 from nembed._cli.pictures import Pictures
 from nembed._io.columns import required_columns
 from nembed._io.tables import writing
+from nembed._io.tables.table import Table
 from nembed._new_points.projection import as_columns
+from nembed._utils.types import Array
 
 EXAMPLES = """nembed project digits.nembed new.csv -o places.csv --novelty
 nembed project atlas.nembed query.h5ad -o query.h5ad --transfer cell_type"""
@@ -48,15 +51,32 @@ def run(options: argparse.Namespace) -> None:
     common.check_files(options, [], [options.model])
     model = common.load_map(options.model).set_params(**common.running_keywords(options))
     wanted = _wanted_columns(options, list(model._annotations))
-    table, labels = common.read_input(options, getattr(model, "feature_names_in_", None))
+    cells = model._extras.get("cells", {})
+    if options.use_rep and options.use_rep == cells.get("use_rep") and "axes" in cells:
+        options.use_rep = None  # the model computes it, on the reference's axes
+    names = getattr(model, "feature_names_in_", None)
+    table, side, labels = common.read_input(options, names)
     if table.rows is not table.annotated:
-        vars(model).pop("feature_names_in_", None)  # the reader has matched them
-    pictures = Pictures(options, table, labels)
+        table = _in_the_models_order(options, table, names, model._extras.get("columns"))
+        vars(model).pop("feature_names_in_", None)  # they are matched by now
+    pictures = Pictures(options, table, side, labels)
     result = model._projected(table.rows)
     more = {"novelty": result.novelty.astype(np.float32)} if options.novelty else {}
     more |= as_columns(result, wanted)
     common.write_map(options, table, labels, result.places, more)
     pictures.write(result.places, more, reference=model)
+
+
+def _in_the_models_order(
+    options: argparse.Namespace, table: Table, names: Array | None, numbers: list[str] | None
+) -> Table:
+    """The reader has matched the `names`. A data frame may have had `numbers` in their place."""
+    if names is not None and table.names is None:
+        table.notes.append(f"{options.input} does not name its columns, so they go by position")
+    if numbers and table.names and set(numbers) <= set(table.names):
+        order = required_columns(options.input, numbers, table.names)
+        return replace(table, rows=table.rows[:, order], names=numbers)
+    return table
 
 
 def _wanted_columns(options: argparse.Namespace, kept: list[str]) -> list[str]:

@@ -1,6 +1,7 @@
 """Maps an AnnData in place, on its stored neighbours where those serve."""
 
 import warnings
+from collections.abc import Collection
 from dataclasses import replace
 from typing import Any
 
@@ -34,12 +35,12 @@ def fit_annotated(
     key_added: str = KEY,
     *,
     for_new_cells: bool = False,
-    has_own_metric: bool = False,
+    given: Collection[str] = (),
 ) -> None:
     """Takes the stored neighbours, unless `use_rep` or the model's keywords ask for others.
 
     A model `for_new_cells` needs rows to compare those with, so it always searches.
-    `has_own_metric` says that the model's metric was asked for, even if it is the default.
+    The keywords that were `given` count as asked for, even where they have the default value.
     """
     if neighbors_key is not None and use_rep is not None:
         raise ValueError(
@@ -56,6 +57,8 @@ def fit_annotated(
         warn_of_other_keys(adata)
     usual, own = type(model)().get_params(), model.get_params()
     asks = use_rep or any(own.get(name) != usual.get(name) for name in _NEIGHBOR_KEYWORDS)
+    asks = asks or any(name in given and own[name] for name in ("perplexity", "n_neighbors"))
+    has_own_metric = "metric" in given
     if has_own_metric and stored_settings(adata, key).get("metric", model.metric) != model.metric:
         asks = True
     if for_new_cells or (asks and neighbors_key is None):

@@ -1,6 +1,5 @@
 """The fit that every iterative embedding shares."""
 
-from nembed._optimize.momentum import Pace
 import os
 from abc import abstractmethod
 from collections.abc import Callable
@@ -29,6 +28,7 @@ from nembed._layout.stages import Stage, within_budget
 from nembed._layout.start import standardized, starting_points
 from nembed._objectives.objective import Objective
 from nembed._objectives.point_data import PointData
+from nembed._optimize.momentum import Pace
 from nembed._optimize.optimizers import OPTIMIZERS
 from nembed._optimize.schedule import Schedule
 from nembed._utils import progress

@@ -38,7 +38,5 @@ def embed(X: Any, *, return_model: bool = False, **keywords: Any) -> Floats | Lo
     names = {"use_rep", "neighbors_key", "key_added"} & keywords.keys()
     conventions = {name: keywords.pop(name) for name in names}
     model = LogElasticEmbedding(**keywords)
-    fit_annotated(
-        model, X, **conventions, for_new_cells=return_model, has_own_metric="metric" in keywords
-    )
+    fit_annotated(model, X, **conventions, for_new_cells=return_model, given=keywords)
     return model if return_model else X.obsm[conventions.get("key_added", KEY)]

@@ -28,7 +28,7 @@ from nembed._estimators.job import Job
 from nembed._estimators.pickling import PicklesAsModelFile
 from nembed._estimators.umap_hint import PointsToUmap
 from nembed._io.annotated.conventions import is_annotated, require_writable_cells, store_map
-from nembed._io.annotated.queries import notes_on, query_rows, require_cells_in_order
+from nembed._io.annotated.queries import notes_on, query_rows
 from nembed._io.annotated.representation import Representation
 from nembed._io.annotated.starts import COMPUTED_STARTS, start_named
 from nembed._io.annotated.stored_neighbors import warn_if_unlike
@@ -52,7 +52,13 @@ from nembed._new_points.transform import place_rows
 from nembed._report.reliability import reliability
 from nembed._utils import progress
 from nembed._utils.archive import Archive
-from nembed._utils.feature_names import other_labels, require_same_order, with_names_only
+from nembed._utils.feature_names import (
+    checksums_of,
+    other_labels,
+    require_rows_in_order,
+    require_same_order,
+    with_names_only,
+)
 from nembed._utils.files import PathLike
 from nembed._utils.types import Array, Doubles, Floats, Seed, on_host
 from nembed._utils.validation import (
@@ -128,7 +134,9 @@ class Model(
         fit = self._for_cells(adata, chosen.keywords)._fitted_to(rows, y)
         if chosen.stands_for is not None and y is None and self.metric == "euclidean":
             warn_if_unlike(adata, chosen.stands_for, chosen.name, fit.affinities.matrix)
-        fit = _with_extras(fit, {"cells": notes_on(adata, chosen)})
+        fit = _with_extras(
+            fit, {"cells": notes_on(adata, chosen), "index": checksums_of(adata.obs_names)}
+        )
         self._adopt(fit if names is None else _with_names(np.array(names, object), fit))
 
     def _for_cells(self, adata: Any, stored: dict[str, Any]) -> Self:
@@ -163,6 +171,8 @@ class Model(
             fit = self._fit(data, Job(backend, seed, size, dimension, y))
         if (labels := other_labels(X)) is not None:
             fit = _with_extras(fit, {"columns": labels})
+        if hasattr(X, "iloc") and len(X) == size:  # under MPI, X is a share
+            fit = _with_extras(fit, {"index": checksums_of(X.index)})
         return _with_names(getattr(notes, "feature_names_in_", None), fit)
 
     def fit_transform(self, X: Any, y: Any = None, **options: Any) -> Floats:
@@ -226,7 +236,7 @@ class Model(
         that were given before, are saved with the model, and last until the next fit.
         """
         check_is_fitted(self)
-        require_cells_in_order(columns, self._extras.get("cells", {}))
+        require_rows_in_order(self._extras.get("index"), columns)
         every = self._annotations | annotations_of(columns, len(self.embedding_))
         self._extras = self._extras | {"annotations": pack_annotations(every)}
         return self
@@ -412,9 +422,9 @@ class Model(
         source.require_weighting(action)
         backend = backend_for(self.device)
         if is_annotated(X):
-            source.require_data(f"{action} of an AnnData")
+            search = source.require_data(f"{action} of an AnnData")
             names = getattr(self, "feature_names_in_", None)
-            X = query_rows(X, self._extras.get("cells", {}), names, self.n_features_in_)
+            X = query_rows(X, self._extras.get("cells", {}), names, search.rows)
             checker = self._for_workers()  # without the names, which are matched by now
         else:
             X, checker = computed(X), self

@@ -4,7 +4,6 @@ The repulsion rises on the coarsest graph. Each finer graph then takes a few ste
 stage, on all points, lowers the learning rate to 0.
 """
 
-from nembed._optimize.momentum import Pace
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -12,6 +11,7 @@ from nembed._estimators.plan import Plan, Problem
 from nembed._estimators.recipe import BySize, for_size
 from nembed._layout.stages import Stage
 from nembed._objectives.objective import Objective
+from nembed._optimize.momentum import Pace
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,9 @@ class SampledRecipe:
         while size / masses[0] > self.coarsest_points / 2:
             masses.insert(0, masses[0] * self.mass_ratio)
         stages += [
-            Stage(final, self.middle_iterations, "momentum", self.growth, mass, pace=self.middle_pace)
+            Stage(
+                final, self.middle_iterations, "momentum", self.growth, mass, pace=self.middle_pace
+            )
             for mass in masses[1:]
         ]
         iterations = for_size(self.last_iterations, size)

@@ -21,7 +21,11 @@ def required_columns(
     found = _places(wanted, names)
     if absent := [name for name, places in zip(wanted, found, strict=True) if not places]:
         more = f", nor {len(absent) - 1:,} more of the {len(wanted):,}" if absent[1:] else ""
-        raise ValueError(f"{holder} has no {kind} {absent[0]!r}{more}. It has {listed(names)}.")
+        advice = " Name the genes alike, and fit the model to those that both sets have."
+        raise ValueError(
+            f"{holder} has no {kind} {absent[0]!r}{more}. It has {listed(names)}."
+            + advice * (kind == "gene")
+        )
     taken = set()
     for name, places in zip(wanted, found, strict=True):
         if len(places) > 1 or places[0] in taken:

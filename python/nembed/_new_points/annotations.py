@@ -39,6 +39,9 @@ class Annotation:
             return cls(known := np.isfinite(values), np.where(known, values, 0), None)
         codes, classes = pd.factorize(series)
         plain = [each.item() if isinstance(each, np.generic) else each for each in classes]
+        plain = [
+            each.decode(errors="replace") if isinstance(each, bytes) else each for each in plain
+        ]
         plain = [each if isinstance(each, str | int | float) else str(each) for each in plain]
         return cls(codes >= 0, np.maximum(codes, 0).astype(np.int32), plain)
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from nembed._affinities.neighbors.copies import Copies
 from nembed._affinities.neighbors.found import NEIGHBORS_FOR_SPACING, Neighbors
 from nembed._affinities.weighting import Weighting
 from nembed._backends.interface import Backend
@@ -50,11 +51,14 @@ def project(
     confidence = {name: np.empty(size) for name in annotations}
     is_known = {name: np.empty(size, bool) for name in annotations}
     k = max(ties, _VOTERS if annotations else NEIGHBORS_FOR_SPACING)
+    copies = None if (originals := frozen.source.originals) is None else Copies(originals)
     for batch, found in frozen.neighbors_in_batches(backend, X, k):
         places[batch] = place_among(backend, frozen, _nearest(found, ties))
         novelty[batch] = novelty_among(frozen, found)
         if annotations:
             voters = _nearest(found, _VOTERS)
+            if copies is not None:  # a search finds equal rows as one, but each has a vote
+                voters = copies.of_new_rows(voters, min(_VOTERS, len(frozen.points)))
             weighting = Weighting.fitted_to(voters.ids.shape[1], None, None, None)
             weights = weighting(backend, voters.distances)
         for name, each in annotations.items():

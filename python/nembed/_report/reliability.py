@@ -75,7 +75,9 @@ def reliability(  # type: ignore[misc]
     with using_threads(n_jobs):
         neighbors = heaviest_neighbors(X)
     kept, strangers = _shares(neighbors, Z, n_jobs)
-    return {"kept": kept, "strangers": strangers} if parts else (kept + 1 - strangers) / 2
+    if parts:
+        return {"kept": kept, "strangers": strangers}
+    return np.round((kept.astype(np.float64) + 1 - strangers) / 2, 6).astype(np.float32)
 
 
 def heaviest_neighbors(affinities: Affinities, k: int = NEIGHBORS) -> Ids:

@@ -1,6 +1,7 @@
-"""The names of a table's columns, which new rows must have in the same order."""
+"""The names of a table's columns and rows, which later tables must have in the same order."""
 
-from collections.abc import Sequence
+import zlib
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -29,9 +30,32 @@ def other_labels(values: Any) -> list[str] | None:
 def require_same_order(fitted: Sequence[str] | None, values: Any) -> None:
     if fitted is None or (own := other_labels(values)) is None:
         return
-    if own != list(fitted) and sorted(own) == sorted(fitted):
-        place = next(n for n, name in enumerate(fitted) if name != own[n])
-        raise ValueError(
-            f"X has {own[place]} as its column {place}, where the fit had {fitted[place]}. "
-            "The columns must be in the same order as they were in the fit."
-        )
+    shared = set(own) & set(fitted)
+    for found, wanted in zip(
+        *([each for each in labels if each in shared] for labels in (own, fitted)), strict=False
+    ):
+        if found != wanted:
+            raise ValueError(
+                f"X has the column {found} where the fit had {wanted}. "
+                "The columns must be in the same order as they were in the fit."
+            )
+
+
+def checksums_of(index: Any) -> list[int]:
+    """Of the names in a pandas index as a set, and in their order."""
+    from pandas.util import hash_pandas_object
+
+    hashes = hash_pandas_object(index, categorize=False).to_numpy()
+    return [zlib.crc32(each.tobytes()) for each in (np.sort(hashes), hashes)]
+
+
+def require_rows_in_order(fitted: Sequence[int] | None, columns: Any) -> None:
+    """A table about the training rows may have been sorted or merged since the fit."""
+    for each in columns.values() if isinstance(columns, Mapping) else [columns]:
+        if fitted is not None and hasattr(each, "iloc"):
+            as_set, in_order = checksums_of(each.index)
+            if as_set == fitted[0] and in_order != fitted[1]:
+                raise ValueError(
+                    "By its index, this table has the training rows in another order than the fit. "
+                    "Put them back with .loc, or pass arrays if the order is right."
+                )

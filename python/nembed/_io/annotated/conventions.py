@@ -63,6 +63,8 @@ def store_map(adata: Any, Z: Floats, columns: Mapping[str, Array], key: str = KE
 
     adata.obsm[key] = Z
     for name, column in columns.items():
-        # An .h5ad file holds text with gaps only as categories.
+        if column.dtype == object and len({type(cell) for cell in column} - {type(None)}) > 1:
+            column = np.array([cell if cell is None else str(cell) for cell in column], object)
+        # An .h5ad file holds text with gaps only as categories, and those of one type.
         is_text = column.dtype.kind in "OU"
         adata.obs[f"nembed_{name}"] = pd.Categorical(column) if is_text else column

@@ -1,8 +1,7 @@
 """Brings other cells into the representation that a model was fitted to."""
 
 import warnings
-import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -12,17 +11,18 @@ from nembed._io.annotated.conventions import stored_rows
 from nembed._io.annotated.principal_axes import PrincipalAxes
 from nembed._io.annotated.representation import Representation
 from nembed._io.columns import required_columns
+from nembed._utils.types import on_host
 from nembed._utils.validation import as_data
 
 _SAMPLED_CELLS = 256
 # Fewer values than this say too little about how they were processed.
 _LEAST_VALUES = 1000
+_LEAST_CELLS = 10
 
 
 def notes_on(adata: Any, chosen: Representation) -> dict[str, Any]:
     """What a model must keep of its reference, in a form that a model file holds."""
     notes: dict[str, Any] = {"use_rep": chosen.name, "width": chosen.width}
-    notes["names"] = _checksums(adata.obs_names)
     if chosen.axes is not None:
         notes["axes"] = dict(vars(chosen.axes))
     if chosen.axes is not None or chosen.name == "X":
@@ -30,31 +30,15 @@ def notes_on(adata: Any, chosen: Representation) -> dict[str, Any]:
     return notes
 
 
-def require_cells_in_order(columns: Any, notes: dict[str, Any]) -> None:
-    """A table of the reference's cells may have been sorted or merged since the fit."""
-    for each in columns.values() if isinstance(columns, Mapping) else [columns]:
-        if "names" in notes and hasattr(each, "iloc"):
-            as_set, in_order = _checksums(each.index)
-            if as_set == notes["names"][0] and in_order != notes["names"][1]:
-                raise ValueError(
-                    "These are the reference's cells in another order than in the fit. "
-                    "Put them back, e.g. with table.loc[reference.obs_names]."
-                )
-
-
-def _checksums(names: Any) -> list[int]:
-    """Of the names as a set, and in their order."""
-    from pandas.util import hash_pandas_object
-
-    hashes = hash_pandas_object(names, categorize=False).to_numpy()
-    return [zlib.crc32(each.tobytes()) for each in (np.sort(hashes), hashes)]
-
-
-def query_rows(adata: Any, notes: dict[str, Any], names: Sequence[str] | None, width: int) -> Any:
-    """The model has `width` features, whose `names` it may know. Its `notes` may be empty."""
+def query_rows(
+    adata: Any, notes: dict[str, Any], names: Sequence[str] | None, training: Any
+) -> Any:
+    """The model may know the `names` of its `training` rows' features. Its `notes` may be empty."""
+    width = training.shape[1]
     if "axes" in notes:
         axes = PrincipalAxes(**notes["axes"])
-        return axes.scores(_genes(adata, axes.genes, notes["processing"]))
+        genes = _genes(adata, axes.genes, notes["processing"])
+        return _checked(axes.scores(genes), genes, training, "X")
     name = notes.get("use_rep")
     if name is None:  # the model was fitted to an array or a table
         is_of_genes = names is not None or adata.n_vars == width
@@ -62,7 +46,8 @@ def query_rows(adata: Any, notes: dict[str, Any], names: Sequence[str] | None, w
         if names is None and name == "X":
             warnings.warn("The model knows no gene names, so genes go by position.", stacklevel=4)
     if name == "X":
-        return _genes(adata, names, notes.get("processing"))
+        genes = _genes(adata, names, notes.get("processing"))
+        return _checked(genes, genes, training, name)
     if name not in adata.obsm:
         raise ValueError(
             f"The model was fitted to obsm[{name!r}], which these cells lack. Compute it for them "
@@ -70,8 +55,36 @@ def query_rows(adata: Any, notes: dict[str, Any], names: Sequence[str] | None, w
         )
     rows, own = stored_rows(adata, name)
     if names is not None and own is not None:
-        return rows[:, required_columns(name, names, own)]
-    return rows if notes.get("width") is None else rows[:, :width]
+        rows = rows[:, required_columns(name, names, own)]
+    elif notes.get("width") is not None:
+        rows = rows[:, :width]
+    return _checked(rows, rows, training, name)
+
+
+def _checked(rows: Any, stored: Any, training: Any, name: str) -> Any:
+    """Means that are 0 far more exactly than chance allows show a PCA or a scaling of its own."""
+    if sparse.issparse(stored) or sparse.issparse(training) or len(stored) < _LEAST_CELLS:
+        return rows
+    spreads = stored[:: max(1, len(stored) // _SAMPLED_CELLS)].std(axis=0, dtype=np.float64)
+    means = np.abs(stored.mean(axis=0, dtype=np.float64))
+    is_centred = (means < 0.05 * spreads / len(stored) ** 0.5)[spreads > 0]
+    if 2 * is_centred.sum() > len(is_centred) and not _is_reference(rows, on_host(training)):
+        made = "scaled" if name == "X" else "computed"
+        way = "scale them with its means and deviations" if name == "X" else "compute both together"
+        warnings.warn(
+            f"These cells' {name} has means of 0, so it seems to have been {made} apart from the "
+            f"reference's, which misplaces the cells. If so, {way}.",
+            stacklevel=5,
+        )
+    return rows
+
+
+def _is_reference(rows: Any, training: Any) -> bool:
+    """In any order."""
+    if rows.shape != training.shape:
+        return False
+    tops = training.max(axis=0)
+    return bool(np.allclose(rows.max(axis=0), tops, atol=0.01 * np.abs(tops).max()))
 
 
 def _genes(adata: Any, wanted: Sequence[str] | None, processing: str | None) -> Any:

@@ -52,8 +52,8 @@ class Representation:
             return replace(chosen, axes=axes)
         warnings.warn(
             "The model is fitted to X, since X_pca does not follow from X and varm['PCs'], and so "
-            "cannot be computed for other cells. Pass use_rep='X_pca' if they share its axes, "
-            "or use_rep='X' to silence this.",
+            "cannot be computed for other cells. X is noisier: run scanpy.pp.pca again, or pass "
+            "use_rep='X_pca' if the other cells share its axes, or use_rep='X' to silence this.",
             stacklevel=3,
         )
         return cls("X", None, chosen.keywords)

@@ -1,6 +1,7 @@
 """A file of labels: an array, a label on each line, or ids and labels."""
 
 import csv
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -12,16 +13,16 @@ from nembed._io.tables.streams import open_text
 from nembed._utils.types import Array
 
 
-def read_labels(path: Path, count: int, ids: Array | None) -> Array:
-    """One for each of `count` rows, whose `ids` are known if the data has any."""
-    labels = read_array(path) if is_one_array(path) else _from_text(path, count, ids)
+def read_labels(path: Path, count: int, columns: Sequence[Array], notes: list[str]) -> Array:
+    """One for each of `count` rows. One of their other `columns` may hold the file's ids."""
+    labels = read_array(path) if is_one_array(path) else _from_text(path, count, columns, notes)
     if labels.shape not in ((count,), (count, 1)):
         found = len(labels) if labels.ndim == 1 else f"the shape {labels.shape}"
         raise ValueError(f"{path} needs a label for each of {count} points, but has {found}.")
     return labels.ravel()
 
 
-def _from_text(path: Path, count: int, ids: Array | None) -> Array:
+def _from_text(path: Path, count: int, columns: Sequence[Array], notes: list[str]) -> Array:
     with open_text(path) as file:
         lines = file.read().rstrip("\n").split("\n")
     filled = [line for line in lines if line.strip(" \t,;")]
@@ -42,36 +43,33 @@ def _from_text(path: Path, count: int, ids: Array | None) -> Array:
         )
     if column == 0 or width == 1 or len(cells) != count:
         return cells[:, 0]
-    return cells[_rows_by_id(path, list(cells[:, 0]), ids), column or 1]
+    return cells[_rows_by_id(path, list(cells[:, 0]), columns, notes), column or 1]
 
 
-def _rows_by_id(path: Path, theirs: list[str], ids: Array | None) -> list[int]:
+def _rows_by_id(
+    path: Path, theirs: list[str], columns: Sequence[Array], notes: list[str]
+) -> list[int]:
     numbers = list(range(len(theirs)))
     counted = [[str(number + first) for number in numbers] for first in (0, 1)]
-    ours = counted[0] if ids is None else list(map(str, ids))
-    if set(theirs) == set(ours) and len(set(ours)) == len(ours):
-        places = dict(zip(theirs, numbers, strict=True))
-        return [places[name] for name in ours]
-    if ids is not None and theirs not in (ours, *counted):
-        stranger = next((name for name in theirs if name not in set(ours)), theirs[0])
+    # A file's own row numbers say nothing of a column that happens to hold ranks.
+    for ours in columns[:1] if theirs in counted else columns:
+        if (order := order_by_id(theirs, ours)) is not None:
+            return order
+    if theirs in counted or any(theirs == list(map(str, ours)) for ours in columns):
+        return numbers
+    if len(columns) and len(known := set(map(str, columns[0]))) == len(theirs):
+        stranger = next((name for name in theirs if name not in known), theirs[0])
         raise ValueError(f"The ids in {path}, such as {stranger!r}, do not match the data's.")
+    if (order := order_by_id(theirs, counted[0])) is not None:
+        return order
+    notes.append(f"the data lacks the ids of {path}, so its labels go by position")
     return numbers
 
 
-def as_numbers_if_all_are(labels: Array) -> Array:
-    if labels.dtype != object:
-        return labels
-    try:
-        return np.array([float(str(cell).replace(",", ".") or "nan") for cell in labels])
-    except ValueError:
-        return labels
-
-
-def as_annotation(column: Array) -> Array:
-    """Cells of text with fractions become values; whole numbers stay labels, as 007 does."""
-    if column.dtype.kind not in "OU" or not all(isinstance(cell, str) for cell in column):
-        return column
-    numbers = as_numbers_if_all_are(column.astype(object))
-    if numbers.dtype.kind == "f" and any(mark in cell for cell in column for mark in ".,"):
-        return numbers
-    return np.array([cell or None for cell in column.tolist()], object)
+def order_by_id(theirs: Iterable[object], ours: Iterable[object]) -> list[int] | None:
+    """For each of our rows the place of theirs, if both have the same ids and each of them once."""
+    places = {str(name): place for place, name in enumerate(theirs)}
+    wanted = list(map(str, ours))
+    if len(places) == len(wanted) and places.keys() == set(wanted):
+        return [places[name] for name in wanted]
+    return None

@@ -51,8 +51,20 @@ def counting_columns(rows: Array) -> list[int]:
             is_even = np.all(steps == steps[0])
             if np.all(steps == 1) or ((is_dense or is_even) and size >= _LEAST_SHUFFLED_ROWS):
                 found.append(c)
+        if size >= _LEAST_SHUFFLED_ROWS:
+            found = sorted({*found, *_restarting_counters(rows)})
     # A table of ranks holds nothing else.
     return found if 2 * len(found) <= width else []
+
+
+def _restarting_counters(rows: Array) -> list[int]:
+    """As in several files that were joined."""
+
+    def counts(some: Array) -> Array:
+        return np.asarray((np.diff(some.astype(np.float64), axis=0) == 1).mean(axis=0) > 0.9)
+
+    likely = np.flatnonzero(counts(rows[:_LEAST_SHUFFLED_ROWS]))
+    return list(likely[counts(rows[:, likely])].tolist())
 
 
 def ruling_column(rows: Any) -> tuple[int, float] | None:

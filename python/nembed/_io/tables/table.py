@@ -10,6 +10,7 @@ import numpy as np
 
 from nembed._io.annotated.conventions import column_of, expression_of
 from nembed._io.columns import find_column, listed, required_columns
+from nembed._io.tables.cells import as_annotation, typed
 from nembed._io.tables.suspects import counting_columns, holds_vectors_as_text, vectors_as_text
 from nembed._utils.types import Array
 
@@ -19,6 +20,8 @@ _BOOKKEEPING = re.compile(
     r"(?i:|id|index|.*[_ .]id|unnamed: \d+|labels?|class|cluster|target)"
 )
 _SUMMARIES = ("total", "totals", "grand total", "sum", "mean", "average")
+# pandas' name for margins. In capitals it is a leukaemia.
+_MARGINS = "All"
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,8 @@ class ReadOptions:
     features: Sequence[str] | None = None
     ignored: Sequence[str] = ()
     labels: str | None = None  # a column's name, if the file has such a column
+    # The same. What a model keeps for new rows to be given cannot be asked of them as a feature.
+    kept: Sequence[str] = ()
     expected: Sequence[str] | None = None  # the features, if the file names its columns
     header: bool | None = None
     decimal: str | None = None
@@ -41,6 +46,22 @@ class Table:
     carried: dict[str, Array] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)  # what the user should be told
     annotated: Any = None  # the AnnData that the rows are from
+    decimal: str = "."  # of the carried columns that are `untyped`
+    untyped: frozenset[str] = frozenset()  # those from a file of text, which may hold numbers
+
+    def typed(self, name: str) -> Array:
+        """A carried column, as numbers if a file of text holds those."""
+        cells = self.carried[name]
+        return typed(cells, self.decimal) if name in self.untyped else cells
+
+    def annotation(self, name: str) -> Array:
+        """A carried column, as a model keeps it."""
+        cells = self.carried[name]
+        return as_annotation(cells, self.decimal) if name in self.untyped else cells
+
+    def carrying(self, name: str, cells: Array, is_untyped: bool = False) -> "Table":
+        untyped = self.untyped | {name} if is_untyped else self.untyped
+        return replace(self, carried=self.carried | {name: cells}, untyped=untyped)
 
     def feature(self, name: str) -> Array | None:
         """The values of the gene or other feature of this name."""
@@ -60,8 +81,9 @@ def feature_columns(
     if wanted := read_options.features or (read_options.expected if is_named else None):
         return required_columns(path, wanted, names)
     others = {required_columns(path, [name], names)[0] for name in read_options.ignored}
-    if read_options.labels and (labels := find_column(read_options.labels, names)) is not None:
-        others.add(labels)
+    for name in filter(None, [read_options.labels, *read_options.kept]):
+        if (place := find_column(name, names)) is not None:
+            others.add(place)
     chosen = [
         place
         for place in numeric
@@ -87,7 +109,8 @@ def table_of_columns(
     """
     for _, cells in carried[:1]:
         last = cells[-1].casefold().rstrip(":") if isinstance(cells[-1], str) else None
-        if last in _SUMMARIES and not any(cell == cells[-1] for cell in map(str, cells[:-1])):
+        is_summary = last in _SUMMARIES or (last is not None and cells[-1] == _MARGINS)
+        if is_summary and not any(cell == cells[-1] for cell in map(str, cells[:-1])):
             raise ValueError(f"The last row of {path} is a summary, {cells[-1]!r}. Delete it.")
     if is_chosen:
         return table_of(rows, names, carried)

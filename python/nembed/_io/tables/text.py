@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -41,7 +42,8 @@ def read_text(path: Path, read_options: ReadOptions) -> Table:
         path, rows, own_names, carried, read_options, is_chosen, features[0] == 0
     )
     table.notes.extend(f"{path}, line {line} is taken for units" for line in dialect.lines_of_units)
-    return table
+    untyped = frozenset(name for name, cells in table.carried.items() if cells.dtype == object)
+    return replace(table, decimal=dialect.decimal, untyped=untyped)
 
 
 def _first_lines(path: Path) -> list[str]:
@@ -118,7 +120,7 @@ def _numbers(path: Path, dialect: Dialect, cells: Any, names: list[str]) -> Arra
         advice = "Mend it, or leave the column out with --ignore."
         if dialect.names and cell == names[column]:
             advice = "The header repeats here; delete that line."
-        elif re.search(r"\d[.,'\s]\d{3}", str(cell)):
+        elif re.fullmatch(r"[-+]?\d{1,3}([.,'\s]\d{3})+([.,]\d+)?", str(cell).strip()):
             advice = "Save the numbers without separators of thousands."
         raise ValueError(f"{path}, line {cells.index[row]}, column {name}: {what}. {advice}")
     return values

@@ -65,10 +65,17 @@ def write_table(
         if ending == ".parquet":
             frame.to_parquet(file, index=False)
             return
+        texts = []
         for name in frame.columns[[dtype.kind not in "biufM" for dtype in frame.dtypes]]:
             frame[name] = frame[name].map(_as_text, na_action="ignore")
+            texts.append(frame[name])
         header = list(map(_as_text, frame.columns))
-        frame.to_csv(file, sep=_SEPARATORS[ending], index=False, header=header, lineterminator="\n")
+        # Python's writer quotes a carriage return only if lines end in one.
+        has_return = any(
+            "\r" in text for each in [header, *texts] for text in each if isinstance(text, str)
+        )
+        end = "\r\n" if has_return else "\n"
+        frame.to_csv(file, sep=_SEPARATORS[ending], index=False, header=header, lineterminator=end)
 
 
 def write_annotated(path: Path, adata: Any) -> None:

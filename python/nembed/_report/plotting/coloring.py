@@ -1,12 +1,20 @@
 """A column together with its colours."""
 
+import warnings
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from nembed._report.plotting.columns import Classes, Column, Values
-from nembed._report.plotting.palette import MISSING, class_colors, color_map, remembered_slots
+from nembed._report.plotting.palette import (
+    MISSING,
+    class_colors,
+    class_name,
+    color_map,
+    remembered_slots,
+)
 from nembed._utils.types import Array
 
 # A class is rare if it has less than this share of the points, and of the usual point's class.
@@ -62,6 +70,14 @@ Coloring = ByClass | ByValue
 def coloring_of(column: Column, palette: Any = None) -> Coloring:
     if isinstance(column, Values):
         return ByValue(column, color_map(palette))
+    if (
+        isinstance(palette, Mapping)
+        and column.names
+        and not {*map(class_name, palette)} & {*column.names}
+    ):
+        warnings.warn(
+            f"palette names none of the classes, such as {column.names[0]!r}.", stacklevel=5
+        )
     slots = column.slots
     if slots is None:
         slots = remembered_slots(column.names) if palette is None else np.arange(len(column.names))

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from nembed._report.plotting.palette import MOST_COLORS, as_hex, class_colors, class_name
 from nembed._utils.types import Array, on_host
@@ -40,6 +41,7 @@ class Classes:
 class Values:
     of_point: Array  # NaN where missing; times are in milliseconds since 1970
     is_time: bool = False
+    is_utc: bool = False  # or else the times had no zone
     limits: tuple[float, float] | None = None
     doubtful_below: float | None = None  # such points are drawn on top
 
@@ -59,6 +61,8 @@ def as_series(values: Any, size: int | None, name: str) -> Any:
 
     if hasattr(values, "to_pandas"):
         values = values.to_pandas()
+    if sparse.issparse(values) and values.shape[1:] in ((), (1,)):
+        values = values.toarray()
     if isinstance(values, pd.DataFrame) and values.shape[1] == 1:
         values = values.iloc[:, 0]
     if isinstance(values, pd.MultiIndex):
@@ -106,16 +110,19 @@ def column_of(series: Any, as_classes: bool = False) -> Column:
         used = np.unique(series.cat.codes[series.notna()]).astype(np.int64)
         of_point = np.where(series.notna(), np.searchsorted(used, series.cat.codes), -1)
         return Classes([class_name(name) for name in series.cat.categories[used]], of_point, used)
+    has_zone = getattr(series.dtype, "tz", None) is not None
     if series.dtype == object and not as_classes:
         kind = pd.api.types.infer_dtype(series)
         if kind in ("floating", "mixed-integer-float", "integer"):
             series = pd.to_numeric(series, dtype_backend="numpy_nullable")
         elif kind in ("date", "datetime"):
+            has_zone = getattr(series.dropna().iloc[0], "tzinfo", None) is not None
             times = pd.to_datetime(series, utc=True, errors="coerce")
             series = times if times.count() == series.count() else series
     if series.dtype.kind == "M" and not as_classes:
         times = pd.to_datetime(series, utc=True).dt.tz_localize(None).to_numpy("M8[ms]")
-        return Values(np.where(np.isnat(times), np.nan, times.astype(np.int64)), is_time=True)
+        numbers = np.where(np.isnat(times), np.nan, times.astype(np.int64))
+        return Values(numbers, is_time=True, is_utc=has_zone)
     if series.dtype.kind not in "iuf":
         return _texts(series)
     numbers = series.to_numpy(np.float64, na_value=np.nan)

@@ -160,6 +160,7 @@ def _described(coloring: Coloring, payload: _Payload) -> dict[str, Any]:
             "range": coloring.column.range,
             "doubtfulBelow": coloring.column.doubtful_below,
             "isTime": coloring.column.is_time,
+            "isUtc": coloring.column.is_utc,
             "shades": as_hex(coloring.shades(np.linspace(0, 1, 64))[:, :3]),
         }
     names = coloring.column.names

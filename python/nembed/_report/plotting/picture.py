@@ -38,8 +38,9 @@ def draw(scene: Scene, ax: Any, legend: bool | None, path: PathLike | None) -> A
     coloring = scene.coloring or scene.reference_coloring
     if dimension == 3:
         spans = np.ptp(_all_places(scene), axis=0) if len(_all_places(scene)) else np.ones(3)
-        ax.set_box_aspect(np.maximum(spans / (spans.max() or 1), 0.01), zoom=1.1)
-        ax.set(xticklabels=[], yticklabels=[], zticklabels=[])
+        ax.set_box_aspect(np.maximum(spans / (spans.max() or 1), 0.01), zoom=1.03)
+        # Without any labels, older Matplotlib cannot lay the axes out.
+        ax.tick_params(labelcolor="none", labelsize=1)
         ax.computed_zorder = False
     else:
         ax.margins(0.03)

@@ -58,6 +58,8 @@ class Scene:
 
 
 def places(Z: Any, name: str) -> Array:
+    if hasattr(Z, "obsm"):
+        raise TypeError(f"{name} is an AnnData. Pass adata.obsm['X_nembed'], with data=adata.obs.")
     Z = as_matrix(getattr(Z, "embedding_", Z), name)
     require_finite(Z, name)
     if Z.shape[1] > 3:
@@ -129,8 +131,11 @@ def is_fractional(series: Any) -> bool:
 
 def as_mask(highlight: Any, size: int) -> Array:
     chosen = np.asarray(highlight)
-    if chosen.dtype == bool and chosen.shape == (size,):
-        return chosen
+    is_mask = chosen.dtype == bool or (
+        size > 2 and chosen.dtype.kind in "iuf" and np.isin(chosen, (0, 1)).all()
+    )
+    if is_mask and chosen.shape == (size,):
+        return chosen.astype(bool)
     if chosen.ndim != 1 or (len(chosen) and chosen.dtype.kind not in "iu"):
         raise ValueError(
             f"highlight takes True or False for each of {size} points, or the numbers of rows, "

@@ -6,6 +6,16 @@ const DAY = 86_400_000;
 export const columnOf = (described, palette) =>
   described.codes ? new Classes(described, palette) : new Values(described);
 
+// What a search compares: without capitals and accents, and with the quotes that a phone types.
+export const folded = (text) =>
+  text
+    .toLowerCase()
+    .normalize("NFD")
+    .replace(/[\u0300-\u036f]/g, "")
+    .replace(/[“”„]/g, '"')
+    .replace(/[‘’]/g, "'")
+    .replaceAll("ς", "σ");
+
 export class Classes {
   constructor(described, palette) {
     Object.assign(this, described);
@@ -29,6 +39,11 @@ export class Classes {
     return counts;
   }
 
+  get folded() {
+    this.foldedNames ??= this.names.map(folded);
+    return this.foldedNames;
+  }
+
   exact = (row) => this.names[this.codes[row]] ?? "";
   text = this.exact;
   color = (row) => this.colors[this.codes[row]] ?? MISSING;
@@ -42,11 +57,12 @@ export class Values {
   constructor(described) {
     Object.assign(this, described);
     this.isSingle = this.values instanceof Float32Array;
-    this.isDate = this.isTime && this.values.every((time) => !(time % DAY));
+    this.isDate = this.isTime && !this.isUtc && this.values.every((time) => !(time % DAY));
   }
 
   format(value, digits = 4) {
-    if (this.isTime) return this.time(value).replace("T", " ").slice(0, 19);
+    const zone = this.isUtc ? " UTC" : "";
+    if (this.isTime) return this.time(value).replace("T", " ").slice(0, 19) + zone;
     return String(Math.abs(value) >= 10 ** digits ? Math.round(value) : +value.toPrecision(digits));
   }
 
@@ -55,7 +71,7 @@ export class Values {
     if (Number.isNaN(date.getTime())) return "";
     return this.isDate
       ? date.toISOString().split("T")[0]
-      : date.toISOString().replace(/(\.000)?Z/, "");
+      : date.toISOString().replace(/(\.000)?Z/, this.isUtc ? "Z" : "");
   }
 
   exact(row) {

@@ -3,7 +3,7 @@
 import { singleAsText } from "nembed/columns.js";
 import { element } from "nembed/dom.js";
 
-const PLAIN_NUMBER = /^[+-]?(\d*\.)?\d+(e[+-]?\d+)?$/i;
+const PLAIN_NUMBER = /^-?(\d*\.)?\d+(e[+-]?\d+)?$/i;
 
 export function exportRows({ scene, columns, selected, size }) {
   const coordinates = scene.exported.slice(1).map((_, n) => (row) => {

@@ -9,7 +9,7 @@ const SHIFTS = [0.5, 0.25, 0.75, 0.05, 0.95].flatMap((across) =>
   [0.5, 1, 0].map((down) => [across, down]),
 );
 // A class's name turns faint when less than this share of it is selected.
-const LEAST_SELECTED = 0.2;
+const LEAST_SELECTED = 0.4;
 
 export function showNames(state, camera) {
   const layer = byId("names");

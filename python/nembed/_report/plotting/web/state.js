@@ -1,6 +1,6 @@
 // What is coloured, selected and opened. The views listen to it, and never to each other.
 
-import { Classes, columnOf } from "nembed/columns.js";
+import { Classes, columnOf, folded } from "nembed/columns.js";
 import { shortened } from "nembed/dom.js";
 
 export class State extends EventTarget {
@@ -58,14 +58,14 @@ export class State extends EventTarget {
 
   // Every word must occur in some text of the row; a phrase goes in double quotes.
   search(query) {
-    const words = [...query.matchAll(/"([^"]+)"|[^\s"]+/g)].map((match) => match[1] ?? match[0]);
-    const tests = words.map((word) => {
-      const pattern = new RegExp(word.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"), "iu");
-      return this.texts.map(({ names, codes }) => ({
-        codes,
-        has: names.map((name) => pattern.test(name)),
-      }));
-    });
+    const parts = folded(query).matchAll(/"([^"]+)"|[^\s"]+/g);
+    const words = [...parts].map((match) => match[1] ?? match[0]);
+    const tests = words.map((word) =>
+      this.texts.map((column) => ({
+        codes: column.codes,
+        has: column.folded.map((name) => name.includes(word)),
+      })),
+    );
     const passes = (row) => tests.every((test) => test.some(({ codes, has }) => has[codes[row]]));
     this.filter("search", words.length > 0 && { label: `“${shortened(query, 30)}”`, passes });
   }

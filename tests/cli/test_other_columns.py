@@ -1,0 +1,86 @@
+"""Labels, ids and texts stay what they are, and stay with their rows."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import reference
+from numpy.testing import assert_array_equal
+
+import nembed
+from nembed._cli import main
+
+X, KINDS = reference.blobs(120, 5, clusters=3)
+IDS = [f"cell{row}" for row in range(120)]
+FRAME = pd.DataFrame(X).add_prefix("p")
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def run(command, output="map.csv"):
+    assert main(f"{command} -o {output}".split()) == 0
+    return pd.read_csv(output, dtype=str, keep_default_na=False)
+
+
+@pytest.mark.parametrize("ending", ["csv", "parquet"])
+@pytest.mark.parametrize(
+    "names",
+    [["0", "1,0", "1,1"], ["1.1", "1.10", "2"], ["007", "07", "7"], ["1E2", "1_0", "100"]],
+    ids=" ".join,
+)
+def test_classes_that_look_like_numbers_stay_classes(ending, names):
+    frame = FRAME.assign(kind=np.array(names)[KINDS])
+    frame.to_csv("t.csv") if ending == "csv" else frame.to_parquet("t.parquet")
+    run(f"fit t.{ending} --labels kind --model m --atlas atlas.parquet")
+    assert list(pd.read_parquet("atlas.parquet").kind) == list(frame.kind)
+    assert list(run(f"project m t.{ending} --transfer kind").predicted_kind) == list(frame.kind)
+
+
+def test_whole_numbers_with_a_gap_are_classes_and_fractions_are_values(capsys):
+    frame = FRAME.assign(kind=np.where(np.arange(120), KINDS, np.nan), age=KINDS + 0.5)
+    frame.to_csv("t.csv", sep=";", decimal=",")
+    run("fit t.csv --keep kind,age --model m")
+    assert "keeps 'age' as values" in capsys.readouterr().err
+    found = run("project m t.csv --transfer kind,age")
+    assert list(found.predicted_kind) == [f"{kind},0" for kind in KINDS]
+    np.testing.assert_allclose(found.predicted_age.astype(float), frame.age)
+
+
+def test_a_carriage_return_splits_no_row():
+    FRAME.assign(text="a\r=1+1").to_parquet("t.parquet")
+    assert list(run("fit t.parquet").text) == ["a\r=1+1"] * 120
+
+
+@pytest.mark.parametrize("option", ["--labels side.csv", "--data side.csv --labels label"])
+def test_a_second_file_is_matched_by_the_ids_in_any_column(option, capsys):
+    FRAME.assign(batch="one", barcode=IDS).to_csv("t.csv", index=False)
+    side = pd.DataFrame({"name": IDS, "label": KINDS}).sample(frac=1, random_state=0)
+    side.to_csv("side.csv", index=False, sep=";")
+    assert_array_equal(run(f"fit t.csv {option}").label.astype(int), KINDS)
+    np.save("t.npy", X)
+    run("fit t.npy --labels side.csv")
+    assert "go by position" in capsys.readouterr().err
+
+
+def test_a_model_keeps_columns_of_the_second_file():
+    np.save("t.npy", X)
+    pd.DataFrame({"kind": KINDS}).to_json("side.jsonl", orient="records", lines=True)
+    run("fit t.npy --data side.jsonl --keep kind --model m")
+    assert_array_equal(run("project m t.npy --transfer kind").predicted_kind.astype(int), KINDS)
+
+
+def test_numbered_columns_are_matched_and_unnamed_ones_noted(capsys):
+    frame = pd.DataFrame(X, columns=[400, 450, 500, 550, 600])
+    (model := nembed.LogElasticEmbedding().fit(frame)).save("m")
+    frame.iloc[:, ::-1].rename(columns=str).to_parquet("t.parquet")
+    assert_array_equal(run("project m t.parquet").astype("f4"), model.embedding_)
+    with pytest.raises(ValueError, match="same order"):
+        model.transform(frame.iloc[:, ::-1].rename(columns={400: 401}))
+    model.fit(FRAME).save("m")
+    Path("t.csv").write_text(FRAME.to_csv(header=False, index=False))
+    run("project m t.csv")
+    assert "go by position" in capsys.readouterr().err
