@@ -12,6 +12,27 @@
 
 #include "nembed/indices.hpp"
 
+// pybind11's own caster makes an empty array for each argument, and then has NumPy convert the real
+// one even if it fits. That is most of what a call on a small map costs.
+template <class T>
+struct pybind11::detail::pyobject_caster<pybind11::array_t<T, pybind11::array::c_style>> {
+  using Array = array_t<T, array::c_style>;
+  PYBIND11_TYPE_CASTER(Array, handle_type_name<Array>::name);
+
+  pyobject_caster() : value(reinterpret_steal<Array>(handle())) {}
+
+  bool load(handle given, bool may_convert) {
+    if (Array::check_(given)) {
+      value = reinterpret_borrow<Array>(given);
+    } else if (may_convert) {
+      value = Array::ensure(given);
+    }
+    return bool(value);
+  }
+
+  static handle cast(const handle& array, return_value_policy, handle) { return array.inc_ref(); }
+};
+
 namespace nembed::python {
 
 namespace py = pybind11;

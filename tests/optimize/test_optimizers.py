@@ -142,23 +142,27 @@ def test_a_loose_tolerance_stops_sooner(arc):
     assert loose.n_iter_ < tight.n_iter_
 
 
-def test_lbfgs_applies_the_textbook_matrix(rng):
+@pytest.mark.parametrize("fused", [False, True])
+@pytest.mark.parametrize("steps", [0, 2, 8])
+def test_lbfgs_applies_the_textbook_matrix(fused, steps, rng):
     stiffness = rng.uniform(1, 3, 10).astype("f4")
     curvatures = rng.uniform(1, 5, (10, 1)).astype("f4")
     visits = [
         Evaluation(x, 0, curvatures * x, stiffness)
-        for x in rng.normal(size=(9, 10, 1)).astype("f4")
+        for x in rng.normal(size=(steps + 1, 10, 1)).astype("f4")
     ]
-    direction = lbfgs.Lbfgs(CPU, Diagonal(CPU))
-    for before, after in pairwise(visits):
+    ends = list(pairwise(visits))
+    # A pair that curves the wrong way is left out.
+    ends[-1:-1] = [(a._replace(points=b.points), b._replace(points=a.points)) for a, b in ends[:1]]
+    direction = lbfgs.FusedLbfgs() if fused else lbfgs.Lbfgs(CPU, Diagonal(CPU))
+    for before, after in ends:
         direction.learn(before, after)
 
-    pairs = [(b.points - a.points, b.gradient - a.gradient) for a, b in pairwise(visits)][
-        -lbfgs.MEMORY :
-    ]
-    s, y = pairs[-1]
+    pairs = [(b.points - a.points, b.gradient - a.gradient) for a, b in ends[-lbfgs.MEMORY :]]
+    pairs = [(s, y) for s, y in pairs if s.T @ y > 0]
     H = np.diag(1 / stiffness.astype(float))
-    H *= (s.T @ y) / (y.T @ H @ y)
+    for s, y in pairs[-1:]:
+        H *= (s.T @ y) / (y.T @ H @ y)
     for s, y in pairs:
         V = np.eye(10) - y @ s.T / (s.T @ y)
         H = V.T @ H @ V + s @ s.T / (s.T @ y)

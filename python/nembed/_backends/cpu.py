@@ -221,6 +221,10 @@ class CpuBackend(Backend):
         products: Doubles = kernels.dot_products(left, right)
         return products
 
+    def dots(self, left: Sequence[Array], right: Array) -> Sequence[float]:
+        products: list[float] = kernels.dots(left, right)
+        return products
+
     def sum(self, vector: Array) -> float:
         return float(kernels.sum(vector))
 
@@ -238,3 +242,5 @@ class CpuBackend(Backend):
 
 
 CPU = CpuBackend()
+# As in include/nembed/lbfgs.hpp. They add up their own sums, so they serve one process alone.
+lbfgs_learn, lbfgs_propose = kernels.lbfgs_learn, kernels.lbfgs_propose

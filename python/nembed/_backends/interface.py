@@ -265,6 +265,10 @@ class Backend(ABC):
     @abstractmethod
     def dot_products(self, left: Sequence[Array], right: Sequence[Array]) -> Doubles: ...
 
+    def dots(self, left: Sequence[Array], right: Array) -> Sequence[Scalar]:
+        """One column of `dot_products`."""
+        return list(self.dot_products(left, [right])[:, 0])
+
     @abstractmethod
     def sum(self, vector: Array) -> Scalar: ...
 
@@ -279,4 +283,4 @@ class Backend(ABC):
 
 
 def dot(backend: Backend, left: Array, right: Array) -> Scalar:
-    return backend.dot_products([left], [right])[0, 0]
+    return backend.dots([left], right)[0]

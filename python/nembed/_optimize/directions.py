@@ -64,9 +64,7 @@ class ConjugateGradient:
         last_direction, beta = scaled, 0.0
         if self._last is not None:
             last_direction, last_scaled, last_size = self._last
-            overlap, slope = self._backend.dot_products(
-                [at.gradient], [last_scaled, last_direction]
-            )[0]
+            overlap, slope = self._backend.dots([last_scaled, last_direction], at.gradient)
             beta = np.maximum(quotient(size - overlap, last_size), 0)
             beta = beta * (beta * slope < size)
         direction = self._backend.combine([-1, beta], [scaled, last_direction])

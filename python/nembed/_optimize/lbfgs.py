@@ -2,9 +2,10 @@
 
 import numpy as np
 
+from nembed._backends.cpu import CPU, lbfgs_learn, lbfgs_propose
 from nembed._backends.interface import Backend
 from nembed._backends.scalars import Scalar, quotient
-from nembed._optimize.preconditioners import Preconditioner
+from nembed._optimize.preconditioners import Diagonal, Preconditioner
 from nembed._optimize.problem import Evaluation
 from nembed._utils.types import Array
 
@@ -70,6 +71,34 @@ class Lbfgs:
 
     def forget(self) -> bool:
         had_memory = bool(self._steps)
-        self._steps, self._changes, self._count = [], [], 0
+        self._steps, self._changes, self._count, self._scale = [], [], 0, 1.0
         self._inverse[:] = 0
         return had_memory
+
+
+class FusedLbfgs(Lbfgs):
+    """The same under the diagonal preconditioner on the CPU, in two calls of kernels a step.
+
+    That is the default optimiser, and all that Python does in a step leaves the other threads idle.
+    """
+
+    def __init__(self) -> None:
+        super().__init__(CPU, Diagonal(CPU))
+
+    def propose(self, at: Evaluation) -> Array:
+        memory = self._steps, self._inverse, self._curvatures, self._scale, self._changes
+        direction: Array = lbfgs_propose(*memory, at.points, at.gradient, at.stiffness)
+        return direction
+
+    def learn(self, before: Evaluation, after: Evaluation) -> None:
+        slot = self._count % MEMORY
+        memory = self._steps, self._inverse, self._curvatures, self._scale, slot
+        step, change, self._scale = lbfgs_learn(
+            *memory, before.points, before.gradient, after.points, after.gradient, after.stiffness
+        )
+        self._steps[slot : slot + 1], self._changes[slot : slot + 1] = [step], [change]
+        self._count += 1
+
+
+def diagonal_lbfgs(backend: Backend) -> Lbfgs:
+    return FusedLbfgs() if backend is CPU else Lbfgs(backend, Diagonal(backend))

@@ -1,14 +1,12 @@
 """What an optimiser sees of an objective."""
 
-from dataclasses import dataclass
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from nembed._backends.scalars import Scalar
 from nembed._utils.types import Array
 
 
-@dataclass(frozen=True)
-class Evaluation:
+class Evaluation(NamedTuple):
     points: Array
     value: Scalar
     gradient: Array

@@ -40,12 +40,14 @@ def _moves(
     lengths: Sequence[float],
 ) -> list[Move]:
     """One of each length, with a single wait for the device."""
-    ends = [function(backend.combine([1, length], [at.points, along])) for length in lengths]
-    sums = [each for end in ends for each in (end.value, dot(backend, end.gradient, end.gradient))]
-    slope, first, *known = backend.read([slope, at.value, *sums])
+    ends, sums = [], [slope, at.value]
+    for length in lengths:
+        ends.append(end := function(backend.combine([1, length], [at.points, along])))
+        sums += [end.value, *backend.dots([end.gradient], end.gradient)]
+    slope, first, *known = backend.read(sums)
     return [
-        Move(end, length, first, last, math.sqrt(squared), slope)
-        for end, length, last, squared in zip(ends, lengths, known[::2], known[1::2], strict=True)
+        Move(end, lengths[i], first, known[2 * i], math.sqrt(known[2 * i + 1]), slope)
+        for i, end in enumerate(ends)
     ]
 
 

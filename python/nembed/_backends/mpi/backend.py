@@ -107,6 +107,9 @@ class MpiBackend(CpuBackend):
         products: Doubles = self.comm.allreduce(CPU.dot_products(left, right))
         return products
 
+    def dots(self, left: Sequence[Array], right: Array) -> Sequence[float]:
+        return list(map(float, self.dot_products(left, [right])[:, 0]))
+
     def sum(self, vector: Array) -> float:
         return float(self.comm.allreduce(CPU.sum(vector)))
 
