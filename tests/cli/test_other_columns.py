@@ -84,3 +84,32 @@ def test_numbered_columns_are_matched_and_unnamed_ones_noted(capsys):
     Path("t.csv").write_text(FRAME.to_csv(header=False, index=False))
     run("project m t.csv")
     assert "go by position" in capsys.readouterr().err
+
+
+def test_integers_that_a_gap_made_floats_are_classes_in_parquet_too():
+    frame = FRAME.assign(kind=np.where(np.arange(120), np.arange(120) % 2 * 10, np.nan))
+    frame.to_parquet("t.parquet")
+    run("fit t.parquet --labels kind --model m")
+    assert set(run("project m t.parquet --transfer kind").predicted_kind) == {"0", "10"}
+
+
+@pytest.mark.parametrize("option", ["--labels side.csv", "--data side.csv --labels label"])
+@pytest.mark.parametrize(("odd", "fault"), [("other", "is not among"), ("cell9", "occurs more")])
+def test_one_odd_id_does_not_make_a_file_go_by_position(option, odd, fault, capsys):
+    FRAME.assign(batch="one", barcode=IDS).to_csv("t.csv", index=False)
+    side = pd.DataFrame({"name": [odd, *IDS[1:]], "label": KINDS})
+    side.to_csv("side.csv", index=False)
+    assert_array_equal(run(f"fit t.csv {option}").label.astype(int), KINDS)
+    side[::-1].to_csv("side.csv", index=False)
+    assert main(f"fit t.csv {option} -o map.csv".split()) == 1
+    assert f"{odd!r} {fault}" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("ending", ["csv", "parquet"])
+def test_an_index_matches_rows_unless_ids_do(ending):
+    side = pd.DataFrame({"label": KINDS, "name": IDS}).sample(frac=1, random_state=0)
+    for data, table in [(FRAME, side), (FRAME.assign(name=IDS), side.reset_index(drop=True))]:
+        data.to_csv("t.csv")
+        getattr(table, f"to_{ending}")(f"side.{ending}")
+        found = run(f"fit t.csv --data side.{ending} --labels label")
+        assert_array_equal(found.label.astype(int), KINDS)

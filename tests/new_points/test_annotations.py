@@ -64,6 +64,8 @@ def test_labels_are_as_good_as_a_vote_in_the_data(digits):
         (pd.Categorical([1.5, None]), [1.5, None]),
         (pd.array([None, 2**60 + 1], "Int64"), [None, 2**60 + 1]),
         (pd.array([0.5, None], "Float32"), [0.5, np.nan]),
+        (pd.Series([3, None]), [3, None]),
+        (pd.array([3, None], "Float64"), [3.0, np.nan]),
         (pd.array(["é", None], "string"), ["é", None]),
         ([None, None], [None, None]),
     ],

@@ -226,8 +226,6 @@ def _kept_columns(
             raise ValueError(
                 f"--keep {name} is no column of {options.input}. It has {listed(names + more)}."
             )
-    if averaged := [name for name, column in kept.items() if column.dtype.kind == "f"]:
-        table.notes.append(f"the model keeps {listed(averaged)} as values to average, not classes")
     return kept
 
 
@@ -243,6 +241,10 @@ def _write(
         if table.names is not None:
             model.feature_names_in_ = np.array(table.names, object)
         model.annotate(kept).save(options.model)
+        if values := [name for name, each in model._annotations.items() if each.classes is None]:
+            table.notes.append(
+                f"the model keeps {listed(values)} as values to average, not classes"
+            )
     more = {"reliability": model.reliability_} if options.reliability else {}
     common.write_map(options, table, labels, model.embedding_, more)
     pictures.write(model.embedding_, more, model)

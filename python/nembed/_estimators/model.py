@@ -232,8 +232,9 @@ class Model(
         """Keeps labels or values of the training rows, which `project` transfers to new rows.
 
         `columns` is a table, a named column or a dict of arrays, in the order of the training rows.
-        Floats are values and all else labels; None and NaN mark rows without one. They join those
-        that were given before, are saved with the model, and last until the next fit.
+        Floats are values and all else labels; None and NaN mark rows without one. Whole numbers
+        with gaps, which pandas reads as float64, are labels unless their type is ``"Float64"``.
+        They join those given before, are saved with the model, and last until the next fit.
         """
         check_is_fitted(self)
         require_rows_in_order(self._extras.get("index"), columns)

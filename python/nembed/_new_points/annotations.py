@@ -33,6 +33,8 @@ class Annotation:
         if not isinstance(column, pd.Series | pd.api.extensions.ExtensionArray | np.ndarray):
             column = np.array(column.to_list() if hasattr(column, "to_list") else column, object)
         series = pd.Series(column)
+        if _are_integers_with_gaps(series):
+            series = series.astype("Int64")
         if pd.api.types.infer_dtype(series) in ("floating", "mixed-integer-float", "decimal"):
             series = pd.to_numeric(series)
             values = series.to_numpy(np.float64, na_value=np.nan)
@@ -77,6 +79,14 @@ class Annotation:
     def padded(self, size: int) -> "Annotation":
         more = (0, size - len(self.known))
         return replace(self, known=np.pad(self.known, more), entries=np.pad(self.entries, more))
+
+
+def _are_integers_with_gaps(series: Any) -> bool:
+    """One gap makes pandas read integers as float64. It never picks its own Float64 unasked."""
+    if series.dtype != np.float64 or not series.hasnans:
+        return False
+    values = series.dropna().to_numpy()
+    return len(values) > 0 and bool(np.all((values == values.round()) & (np.abs(values) < 2**53)))
 
 
 def annotations_of(columns: Any, size: int) -> dict[str, Annotation]:

@@ -1,13 +1,14 @@
 """A file of labels: an array, a label on each line, or ids and labels."""
 
 import csv
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
 from nembed._io.columns import find_column
 from nembed._io.tables.arrays import read_array
+from nembed._io.tables.ids import order_by_id, require_no_near_match
 from nembed._io.tables.reading import is_one_array
 from nembed._io.tables.streams import open_text
 from nembed._utils.types import Array
@@ -57,6 +58,8 @@ def _rows_by_id(
             return order
     if theirs in counted or any(theirs == list(map(str, ours)) for ours in columns):
         return numbers
+    for ours in columns:
+        require_no_near_match(path, theirs, ours)
     if len(columns) and len(known := set(map(str, columns[0]))) == len(theirs):
         stranger = next((name for name in theirs if name not in known), theirs[0])
         raise ValueError(f"The ids in {path}, such as {stranger!r}, do not match the data's.")
@@ -64,12 +67,3 @@ def _rows_by_id(
         return order
     notes.append(f"the data lacks the ids of {path}, so its labels go by position")
     return numbers
-
-
-def order_by_id(theirs: Iterable[object], ours: Iterable[object]) -> list[int] | None:
-    """For each of our rows the place of theirs, if both have the same ids and each of them once."""
-    places = {str(name): place for place, name in enumerate(theirs)}
-    wanted = list(map(str, ours))
-    if len(places) == len(wanted) and places.keys() == set(wanted):
-        return [places[name] for name in wanted]
-    return None

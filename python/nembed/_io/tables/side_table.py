@@ -5,11 +5,14 @@ from pathlib import Path
 from typing import Any
 
 from nembed._io.columns import find_column
-from nembed._io.tables.labels import order_by_id
+from nembed._io.tables.ids import order_by_id, require_no_near_match
 from nembed._io.tables.streams import ending_of, open_text
 from nembed._io.tables.table import Table, column_values
+from nembed._utils.types import Array
 
 _ENDINGS = (".csv", ".tsv", ".jsonl", ".parquet")
+# What pandas calls the column of an index without a name.
+_UNNAMED = "Unnamed: 0"
 
 
 def read_side_table(path: Path, main: Table) -> Table:
@@ -27,13 +30,11 @@ def read_side_table(path: Path, main: Table) -> Table:
         raise ValueError(f"{path} needs a row for each of {size} points, but has {len(frame)}.")
     if frame.index.name is not None or frame.index.dtype.kind not in "iu":
         frame = frame.reset_index(allow_duplicates=True)
+    elif not frame.index.is_monotonic_increasing:
+        frame = frame.reset_index(names=_UNNAMED, allow_duplicates=True)
     columns = {str(name): column_values(column) for name, column in frame.items()}
-    for name, theirs in columns.items():
-        if (order := _order(name, theirs, main)) is not None:
-            if order != list(range(size)):
-                main.notes.append(f"the rows of {path} are matched by {name!r}")
-            columns = {each: cells[order] for each, cells in columns.items()}
-            break
+    if (order := _order(path, columns, main)) is not None:
+        columns = {name: cells[order] for name, cells in columns.items()}
     untyped = frozenset(columns if ending in (".csv", ".tsv") else ())
     return Table(main.rows, carried=columns, decimal=decimal, untyped=untyped)
 
@@ -54,12 +55,29 @@ def _frame(path: Path, ending: str) -> tuple[Any, str]:
     return frame, "," if separator == ";" else "."
 
 
-def _order(name: str, theirs: Any, main: Table) -> list[int] | None:
-    """Numbers might be ranks, so they are ids only under the same name."""
+def _order(path: Path, columns: dict[str, Array], main: Table) -> list[int] | None:
+    # Each file may number its own rows, so an index counts only where nothing else does.
+    for names in ([name for name in columns if name != _UNNAMED], columns.keys() & {_UNNAMED}):
+        pairs = [(name, own) for name in names for own in _counterparts(name, columns[name], main)]
+        for name, own in sorted(pairs, key=lambda pair: _is_number(columns[pair[0]][0])):
+            if (order := order_by_id(columns[name], main.carried[own])) is not None:
+                if order != sorted(order):
+                    main.notes.append(f"the rows of {path} are matched to the data's {own!r}")
+                return order
+        for name, own in pairs:
+            if name != _UNNAMED or not _is_number(columns[name][0]):
+                require_no_near_match(path, columns[name], main.carried[own])
+    return None
+
+
+def _counterparts(name: str, theirs: Array, main: Table) -> list[str]:
+    """The data's columns that may hold the same ids. Numbers might be ranks, so the name counts."""
     names = list(main.carried)
-    if isinstance(theirs[0], str) and not theirs[0].isdecimal():
-        candidates = [each for each in names if isinstance(main.carried[each][0], str)]
-    else:
-        candidates = [] if (place := find_column(name, names)) is None else [names[place]]
-    orders = (order_by_id(theirs, main.carried[each]) for each in candidates)
-    return next((order for order in orders if order is not None), None)
+    if not _is_number(theirs[0]):
+        return [each for each in names if isinstance(main.carried[each][0], str)]
+    place = find_column("id" if name == _UNNAMED else name, names)
+    return [] if place is None else [names[place]]
+
+
+def _is_number(cell: object) -> bool:
+    return not isinstance(cell, str) or cell.isdecimal()
