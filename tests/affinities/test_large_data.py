@@ -1,6 +1,5 @@
 """Memory, sparse data and long runs."""
 
-import os
 import signal
 import threading
 import tracemalloc
@@ -152,7 +151,7 @@ def test_an_interrupt_ends_a_fit(stage, rng, request):
         "layout": ((5000, 3), {"max_iter": 10**6, "step": 0.1, "tol": 0}),
     }[stage]
     X = rng.random(shape, np.float32)
-    threading.Timer(1, os.kill, [os.getpid(), signal.SIGINT]).start()
+    threading.Timer(1, signal.raise_signal, [signal.SIGINT]).start()
     with pytest.raises(KeyboardInterrupt):
         nembed.embed(X, **keywords)
     assert np.isfinite(nembed.embed(X[:100])).all()

@@ -42,6 +42,7 @@ def test_fits_in_several_threads_do_not_disturb_each_other():
             assert_array_equal(Z, small_fit())
 
 
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="this system cannot fork")
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 def test_a_forked_child_can_use_threads():
     wanted = small_fit()
@@ -55,7 +56,7 @@ def test_an_interrupt_stops_a_kernel_and_leaves_the_process_usable(rng, request)
     request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     wanted = small_fit()
     minutes_of_work = rng.normal(size=(1_000_000, 1))
-    threading.Timer(0.5, os.kill, [os.getpid(), signal.SIGINT]).start()
+    threading.Timer(0.5, signal.raise_signal, [signal.SIGINT]).start()
     with pytest.raises(KeyboardInterrupt):
         nembed.nbody.sums(minutes_of_work, method="exact")
     assert_array_equal(small_fit(), wanted)

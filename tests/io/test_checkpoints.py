@@ -1,6 +1,5 @@
 import multiprocessing
 import os
-import signal
 
 import numpy as np
 import pytest
@@ -61,26 +60,26 @@ def test_every_optimizer_and_kind_of_data_resumes(data, keywords, every_step, tm
     assert sorted(file.name[:5] for file in tmp_path.iterdir())[-1:] == ["state"]
 
 
-@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
-def test_a_killed_fit_resumes_without_searching_again(tmp_path, monkeypatch):
+def large_fit(**keywords):
     rows = reference.blobs(9000, 20)[0]
+    return nembed.LogElasticEmbedding(random_state=0, **keywords).fit(rows)
 
-    def fit(**keywords):
-        return nembed.LogElasticEmbedding(random_state=0, **keywords).fit(rows)
 
-    def die(step):
-        if step.iteration == 70:
-            os.kill(os.getpid(), signal.SIGKILL)
+def die(step):
+    if step.iteration == 70:
+        os._exit(9)
 
-    wanted = fit()
-    child = multiprocessing.get_context("fork").Process(
-        target=fit, kwargs={"checkpoint": tmp_path, "callback": die}
+
+def test_a_killed_fit_resumes_without_searching_again(tmp_path, monkeypatch):
+    rows, wanted = reference.blobs(9000, 20)[0], large_fit()
+    child = multiprocessing.get_context("spawn").Process(
+        target=large_fit, kwargs={"checkpoint": tmp_path, "callback": die}
     )
     child.start()
     child.join(120)
-    assert child.exitcode == -signal.SIGKILL
+    assert child.exitcode == 9
     monkeypatch.delattr(nembed.Affinities, "_searched")
-    resumed = fit(checkpoint=tmp_path)
+    resumed = large_fit(checkpoint=tmp_path)
     assert_array_equal(resumed.embedding_, wanted.embedding_)
     assert_array_equal(resumed.transform(rows[:9] + 1), wanted.transform(rows[:9] + 1))
 

@@ -1,6 +1,5 @@
 import multiprocessing
 import os
-import signal
 import zipfile
 
 import pytest
@@ -9,13 +8,16 @@ import nembed
 from nembed._utils.files import atomic_write
 
 
-@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
-def test_the_next_write_removes_a_dead_writers_draft_and_no_other(tmp_path):
-    def die():
-        with atomic_write(tmp_path / "lost"):
-            os.kill(os.getpid(), signal.SIGKILL)
+def die_writing(path):
+    with atomic_write(path):
+        os._exit(9)
 
-    (child := multiprocessing.get_context("fork").Process(target=die)).start()
+
+def test_the_next_write_removes_a_dead_writers_draft_and_no_other(tmp_path):
+    child = multiprocessing.get_context("spawn").Process(
+        target=die_writing, args=[tmp_path / "lost"]
+    )
+    child.start()
     child.join(60)
     assert len(list(tmp_path.glob(".*.part"))) == 1
     (tmp_path / f".nembed-{'0' * 16}.part").touch()
