@@ -94,6 +94,7 @@ if(NEMBED_PYTHON)
   target_include_directories(bindings PUBLIC include)
   target_link_libraries(bindings PUBLIC pybind11::headers Python::Module)
   if(share_headers)
+    # As one file, so names in their unnamed namespaces must not clash.
     set_target_properties(bindings PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
   endif()
   if(MSVC)

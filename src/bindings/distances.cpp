@@ -32,7 +32,7 @@ struct BoundPoints {
   }
 };
 
-using Data = const BoundPoints&;
+using Given = const BoundPoints&;
 
 BoundPoints dense_points(const py::object& rows, bool wide) {
   const Rows& view = *rows.cast<const BoundRows&>();
@@ -68,14 +68,14 @@ py::tuple new_ranked(Index rows, Index k, const Fill& fill) {
   return py::make_tuple(ids, ranks);
 }
 
-Array<std::uint64_t> hashes_of(Data data) {
+Array<std::uint64_t> hashes_of(Given data) {
   Array<std::uint64_t> hashes(data.size());
   without_gil([&, out = hashes.mutable_data()] { hash_rows(data.points, out); });
   return hashes;
 }
 
-py::tuple scan_points(const std::string& name, double p, Data queries, Hashes hashes, Ids chosen,
-                      Data points, Ids members, Id first, Index k) {
+py::tuple scan_points(const std::string& name, double p, Given queries, Hashes hashes, Ids chosen,
+                      Given points, Ids members, Id first, Index k) {
   points.require_like(queries);
   require_within(members, 0, Id(points.size()));
   require(first >= 0 && first + points.size() < most_rows, "too many rows");
@@ -86,8 +86,8 @@ py::tuple scan_points(const std::string& name, double p, Data queries, Hashes ha
   });
 }
 
-py::tuple walk_points(const std::string& name, double p, Data queries, Hashes hashes, Ids chosen,
-                      Data points, Ids seeds, const std::optional<Array<Id>>& edges, Index beam,
+py::tuple walk_points(const std::string& name, double p, Given queries, Hashes hashes, Ids chosen,
+                      Given points, Ids seeds, const std::optional<Array<Id>>& edges, Index beam,
                       Index k) {
   points.require_like(queries);
   const auto starts = matrix(seeds), graph = edges ? matrix(*edges) : Matrix<const Id>{};
@@ -109,7 +109,7 @@ Array<Id> both_ways(Ids neighbors) {
   return edges;
 }
 
-py::tuple search_by_postings(Data queries, Hashes hashes, Ids chosen, Data points, Data postings,
+py::tuple search_by_postings(Given queries, Hashes hashes, Ids chosen, Given points, Given postings,
                              const Array<double>& lengths, Index k) {
   points.require_like(queries);
   require(postings.size() == points.width && postings.width == points.size(),
@@ -130,7 +130,7 @@ class BoundSkimmer {
         lengths_(lengths.data(), lengths.size()),
         kept_(py::make_tuple(starts, rows, values, lengths)) {}
 
-  Array<Id> skim(Data queries, Hashes hashes, Ids chosen, Index budget, Index k) const {
+  Array<Id> skim(Given queries, Hashes hashes, Ids chosen, Index budget, Index k) const {
     queries.sparse();
     require(queries.width == postings_.rows, "the queries do not fit");
     require(k > 0 && k < (1 << 28) && budget > 0 && budget < (1 << 28), "a count is out of range");

@@ -66,7 +66,7 @@ V solve(const Buffer<V>& energies, float entropy_wanted, Buffer<V>& weights) {
     // The entropy falls at the rate of the exponents' variance.
     V next = at + excess / (square / total - mean * mean);
     if (step >= most_newton_steps) next = (low + high) / 2;
-    next = (next >= low) & (next <= high) ? next : (low + high) / 2;
+    next = ((next >= low) & (next <= high)) ? next : (low + high) / 2;
     moves &= lane_max(next - at, at - next) > tolerance;
     if (!any_lane(moves)) return total;
     at = moves ? next : at;
