@@ -42,6 +42,29 @@ def test_fits_in_several_threads_do_not_disturb_each_other():
             assert_array_equal(Z, small_fit())
 
 
+CROWDED = """
+import os, resource, time
+import numpy as np, nembed
+os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+X = np.random.default_rng(0).normal(size=(2000, 10))
+assert np.array_equal(*(nembed.embed(X, random_state=0, n_jobs=n) for n in (1, 8)))
+
+def sleeps_while_busy(seconds):
+    before, end = resource.getrusage(resource.RUSAGE_SELF).ru_nvcsw, time.time() + seconds
+    while time.time() < end:
+        pass
+    return resource.getrusage(resource.RUSAGE_SELF).ru_nvcsw - before
+
+assert any(sleeps_while_busy(0.3) < 7 for _ in range(10))
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it pins the threads to one core")
+def test_threads_that_share_a_core_give_the_same_bits_and_then_rest():
+    result = run_python(INSTRUCTION_SET, "-c", CROWDED)
+    assert result.returncode == 0, result.stderr
+
+
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="this system cannot fork")
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 def test_a_forked_child_can_use_threads():

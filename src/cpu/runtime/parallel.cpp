@@ -23,7 +23,6 @@ constexpr auto interrupt_interval = std::chrono::milliseconds(50);
 thread_local int allowed_threads = 1;
 std::atomic<void (*)()> interrupt_check{nullptr};
 
-// Spins briefly, and yields so that a thread on the same core can finish what we wait for.
 template <class Condition>
 bool holds_soon(const Condition& condition) {
   for (int spin = 0; spin < 256; ++spin) {
@@ -34,9 +33,36 @@ bool holds_soon(const Condition& condition) {
     asm volatile("isb");  // `yield` waits no time on most cores
 #endif
   }
-  std::this_thread::yield();
   return condition();
 }
+
+// A worker that shares its core can lose it in the middle of a task, and then the caller waits for
+// whole time slices. So it keeps out of short jobs for a while, the longer the more it is crowded.
+class Crowding {
+ public:
+  bool lasts() const { return Clock::now() < until_; }
+
+  // How long a job must have run before it is worth joining.
+  Clock::duration patience() const { return std::min(span_, 8 * time_slice); }
+
+  // Offers the core to other threads, and notes whether one took it.
+  bool found_by_yielding() {
+    const auto offered = Clock::now();
+    std::this_thread::yield();
+    const auto back = Clock::now();
+    if (back - offered < time_slice) return false;
+    const bool again = offered - until_ < 64 * time_slice;
+    span_ = again ? std::min(4 * span_, 256 * time_slice) : time_slice;
+    until_ = back + span_;
+    return true;
+  }
+
+ private:
+  static constexpr auto time_slice = std::chrono::milliseconds(1);  // few are shorter
+
+  std::chrono::milliseconds span_ = time_slice;
+  Clock::time_point until_;
+};
 
 class Job {
  public:
@@ -86,8 +112,7 @@ class Pool {
     job.work(interrupt_check);
     // A worker that wakes after this line finds no job, so nobody waits for a late one.
     job_ = nullptr;
-    while (!holds_soon([&] { return visitors_ == 0; })) {
-    }
+    await_visitors();
     busy_ = false;
     return true;
   }
@@ -101,34 +126,68 @@ class Pool {
     }
   }
 
+  // The caller never yields: that would give its core to another program for a time slice.
+  void await_visitors() {
+    const auto gone = [&] { return visitors_ == 0; };
+    for (const auto start = Clock::now(); Clock::now() - start < spin_before_sleep;) {
+      if (holds_soon(gone)) return;
+    }
+    std::unique_lock lock(mutex_);
+    caller_sleeps_ = true;
+    left_.wait(lock, gone);
+    caller_sleeps_ = false;
+  }
+
   void serve(int rank) {
+    Crowding crowding;
     for (std::uint64_t seen = 0;;) {
-      await_change(seen, rank < helpers_wanted_);
+      if (crowding.lasts()) {
+        sleep_until_change(seen);
+        if (!job_lasts(crowding.patience())) continue;
+      } else if (!await_change(seen, rank < helpers_wanted_, crowding)) {
+        continue;
+      }
       seen = generation_;
       ++visitors_;
       if (Job* job = job_; job && rank < helpers_wanted_) job->work(nullptr);
-      --visitors_;
+      if (--visitors_ == 0 && caller_sleeps_) {
+        const std::lock_guard lock(mutex_);
+        left_.notify_one();
+      }
     }
   }
 
-  void await_change(std::uint64_t seen, bool spin) {
+  bool job_lasts(Clock::duration time) const {
+    const std::uint64_t before = generation_;
+    std::this_thread::sleep_for(time);
+    return generation_ == before;
+  }
+
+  // False if it finds its core crowded first.
+  bool await_change(std::uint64_t seen, bool spin, Crowding& crowding) {
     const auto changed = [&] { return generation_ != seen; };
     for (const auto start = Clock::now(); spin && Clock::now() - start < spin_before_sleep;) {
-      if (holds_soon(changed)) return;
+      if (crowding.found_by_yielding()) return false;
+      if (holds_soon(changed)) return true;
     }
+    sleep_until_change(seen);
+    return true;
+  }
+
+  void sleep_until_change(std::uint64_t seen) {
     std::unique_lock lock(mutex_);
     ++sleepers_;
-    wake_.wait(lock, changed);
+    wake_.wait(lock, [&] { return generation_ != seen; });
     --sleepers_;
   }
 
-  std::atomic<bool> busy_{false};
+  std::atomic<bool> busy_{false}, caller_sleeps_{false};
   std::atomic<Job*> job_{nullptr};
   std::atomic<std::uint64_t> generation_{0};
   std::atomic<int> helpers_wanted_{0}, visitors_{0}, sleepers_{0};
   int workers_ = 0;
   std::mutex mutex_;
-  std::condition_variable wake_;
+  std::condition_variable wake_, left_;
 };
 
 // Never destroyed, since its workers outlive main. A forked child has none of them and starts anew.
