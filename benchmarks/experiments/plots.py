@@ -157,7 +157,7 @@ def _answers(tab: Any, path: Path) -> dict[str, float]:
 
     centre, angles = np.array(tab.evaluate(_PLACE, 1000)), np.linspace(0, 2 * np.pi, 40)
     corners = centre + np.column_stack([np.cos(angles), np.sin(angles)]) * (80, 65)
-    tab.get_by_role("button", name="Lasso").click()
+    tab.click("#lasso")
     tab.mouse.move(*corners[0])
     tab.mouse.down()
     for corner in corners[1:]:
@@ -169,7 +169,7 @@ def _answers(tab: Any, path: Path) -> dict[str, float]:
     result["in the lasso"] = int(tab.text_content("#count").split()[0].replace(",", ""))
     tab.mouse.move(*tab.evaluate(_PLACE, 2000))
     tab.screenshot(path=path.with_name(f"{path.stem}-lasso.png"))
-    tab.get_by_role("button", name="Lasso").click()
+    tab.click("#lasso")
     tab.locator("#filters button").click()
     tab.mouse.click(*tab.evaluate(_PLACE, 3000))
     tab.mouse.move(1, 1)

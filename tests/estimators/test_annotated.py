@@ -305,12 +305,12 @@ def test_annotations_in_another_order_than_the_cells_are_refused(atlas):
 def test_a_query_with_axes_or_a_scale_of_its_own_is_noticed(atlas, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     known, query, scores = atlas
-    bare = anndata.AnnData(obsm={"X_pca": known.obsm["X_pca"]})
+    bare = anndata.AnnData(obs=known.obs, obsm={"X_pca": known.obsm["X_pca"]})
     for model in (nembed.TSNE(max_iter=1).fit(each) for each in (bare, bare.obsm["X_pca"])):
         with pytest.warns(UserWarning, match="X_pca has means of 0"):
             model.transform(query)
         model.transform(bare[::-1])
-        model.transform(anndata.AnnData(obsm={"X_pca": scores}))
+        model.transform(anndata.AnnData(obs=query.obs, obsm={"X_pca": scores}))
     centred = [anndata.AnnData((X := each.X.toarray()) - X.mean(axis=0)) for each in atlas[:2]]
     with pytest.warns(UserWarning, match="scale them with its means"):
         nembed.TSNE(max_iter=1).fit(centred[0]).transform(centred[1])
