@@ -1,5 +1,6 @@
 """Times programs side by side on one data set."""
 
+import importlib.util
 import os
 import signal
 from collections.abc import Sequence
@@ -8,6 +9,7 @@ from typing import Any
 from unittest.mock import patch
 
 import numpy as np
+from sklearn.metrics import adjusted_mutual_info_score
 
 import nembed
 from benchmarks import data
@@ -15,6 +17,7 @@ from benchmarks.bench import Bench, timed
 from benchmarks.machine import in_own_process, peak_megabytes
 from benchmarks.programs import PROGRAMS
 from nembed._utils.files import atomic_write
+from nembed._utils.types import Array
 
 _ROUNDS = 3
 # A program that takes longer runs once: its time varies far less than it differs from the others'.
@@ -22,28 +25,44 @@ _LONG_SECONDS = 15
 
 
 def contest(
-    bench: Bench, dataset: str, names: Sequence[str], peer_rounds: int = _ROUNDS, **keywords: Any
+    bench: Bench,
+    dataset: str,
+    names: Sequence[str],
+    peer_rounds: int | None = None,
+    variant: str = "",
+    clusters: bool = False,
+    **keywords: Any,
 ) -> dict[str, dict[str, float]]:
-    """Each program's medians over rounds in which they take turns. Prints their table."""
+    """Each program's median time and mean scores over rounds in which they take turns.
+
+    Prints their table. `variant` tells contests on the same data apart; `clusters` adds the AMI.
+    """
     runs: dict[str, list[dict[str, float]]] = {name: [] for name in installed(bench, names)}
+    title = f"{dataset}{variant}"
     for seed in range(bench.size(1, _ROUNDS)):
         for name, earlier in runs.items():
-            is_done = seed >= peer_rounds and PROGRAMS[name].module != "nembed"
-            if earlier and (is_done or earlier[0]["seconds"] >= _LONG_SECONDS):
+            if peer_rounds is None:
+                is_done = bool(earlier) and earlier[0]["seconds"] >= _LONG_SECONDS
+            else:
+                is_done = seed >= peer_rounds and PROGRAMS[name].module != "nembed"
+            if is_done:
                 continue
-            file = map_file(bench, dataset, name) if seed == 0 else None
-            key = f"{dataset}, {name}, round {seed + 1}"
-            arguments = (name, dataset, bench.data, seed, file, keywords)
+            file = map_file(bench, title, name) if seed == 0 else None
+            key = f"{title}, {name}, round {seed + 1}"
+            arguments = (name, dataset, bench.data, seed, file, clusters, keywords)
             with patch.dict(os.environ, PROGRAMS[name].environment):
                 earlier.append(bench.measure(key, in_own_process, _fit, *arguments))
-    medians = {
-        name: {key: float(np.median([run[key] for run in results])) for key in results[0]}
-        for name, results in runs.items()
-    }
+    summaries = {name: _summary(results) for name, results in runs.items()}
     bench.table(
-        [{dataset: name, "runs": len(runs[name]), **figures} for name, figures in medians.items()]
+        [{title: name, "runs": len(runs[name]), **figures} for name, figures in summaries.items()]
     )
-    return medians
+    return summaries
+
+
+def _summary(runs: list[dict[str, float]]) -> dict[str, float]:
+    # The AMI jumps when two clusters merge, which a median would hide.
+    means = {key: float(np.mean([run[key] for run in runs])) for key in runs[0]}
+    return means | {"seconds": float(np.median([run["seconds"] for run in runs]))}
 
 
 def installed(bench: Bench, names: Sequence[str]) -> list[str]:
@@ -53,14 +72,23 @@ def installed(bench: Bench, names: Sequence[str]) -> list[str]:
     return [name for name in names if name not in missing]
 
 
-def map_file(bench: Bench, dataset: str, name: str) -> Path:
-    return bench.file(f"-{dataset}-{name.replace(' ', '-')}.npy")
+def map_file(bench: Bench, title: str, name: str) -> Path:
+    return bench.file(f"-{title}-{name}.npy".replace(" ", "-"))
 
 
-def draw(bench: Bench, ax: Any, dataset: str, name: str) -> None:
+def draw(bench: Bench, ax: Any, dataset: str, name: str, variant: str = "", **options: Any) -> None:
     X, labels = data.load(dataset, bench.data)
-    Z = np.load(map_file(bench, dataset, name))
-    nembed.plot(Z[:, :2], X[:, 1] if labels is None else labels, ax=ax, title=f"{dataset}: {name}")
+    Z = np.load(map_file(bench, f"{dataset}{variant}", name))
+    colors = X[:, 1] if labels is None else labels
+    nembed.plot(Z[:, :2], colors, ax=ax, title=f"{dataset}: {name}", **options)
+
+
+def cluster_agreement(Z: Array, labels: Array) -> float:
+    """The AMI of the labels and HDBSCAN's clusters of the map, with the outliers as one class."""
+    least = max(10, len(labels) // len(np.unique(labels)) // 5)
+    # scikit-learn's is quadratic. It counts a point as its own neighbour, so these 9 are its 10.
+    finder = importlib.import_module("hdbscan").HDBSCAN(least, min_samples=9, core_dist_n_jobs=1)
+    return float(adjusted_mutual_info_score(labels, finder.fit_predict(np.asarray(Z, float))))
 
 
 def _fit(
@@ -69,6 +97,7 @@ def _fit(
     folder: Path | None,
     seed: int,
     file: Path | None,
+    clusters: bool,
     keywords: dict[str, Any],
 ) -> dict[str, float]:
     program = PROGRAMS[name]
@@ -88,6 +117,8 @@ def _fit(
         with atomic_write(file) as out:
             np.save(out, np.asarray(Z))
     scores = nembed.quality(X, Z, labels, metric=keywords.get("metric", "euclidean"))
+    if clusters and labels is not None and importlib.util.find_spec("hdbscan"):
+        scores["AMI"] = cluster_agreement(Z, labels)
     return {"seconds": seconds, "peak MB": peak, **scores}
 
 

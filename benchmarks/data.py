@@ -12,9 +12,21 @@ from benchmarks.text import load_text
 from nembed._utils.types import Array
 from nembed.datasets import infinite_mnist, load_mnist
 
+_FILES = {
+    "banking77": "banking77_minilm.npz",
+    "coil20": "COIL20.mat",
+    "genomes": "genomes1000_pca50.npz",
+    "mammoth": "mammoth_50k.npy",
+    "packer": "packer2019_neurons_pca50.npz",
+}
+
+
+def metric_of(name: str) -> str:
+    return "cosine" if name.startswith(("banking77", "sentences", "tfidf")) else "euclidean"
+
 
 def load(name: str, folder: Path | None) -> tuple[Any, Array | None]:
-    """ "digits", "coil20", "mammoth", "mnist", "infinite" (with "-N" for N rows) or a text."""
+    """ "digits", "mnist", "infinite" or one of the files, with "-N" for N rows; or a text."""
     if name in ("sentences", "tfidf"):
         return load_text(name, folder)
     name, _, count = name.partition("-")
@@ -33,10 +45,13 @@ def _load(name: str, count: int, folder: Path | None) -> tuple[Array, Array | No
             return load_mnist(path) if name == "mnist" else infinite_mnist(count, path=path)
         except OSError as error:
             raise Skipped(str(error)) from None
-    file = {"coil20": "COIL20.mat", "mammoth": "mammoth_50k.npy"}[name]
+    file = _FILES[name]
     if folder is None or not (folder / file).exists():
         raise Skipped(f"{file} is not in the --data folder.")
     if name == "mammoth":
         return np.load(folder / file), None
-    contents = loadmat(folder / file)
-    return contents["X"], contents["Y"].ravel()
+    if name == "coil20":
+        contents = loadmat(folder / file)
+        return contents["X"], contents["Y"].ravel()
+    with np.load(folder / file) as contents:
+        return contents["X"], contents["y"]

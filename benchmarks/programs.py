@@ -67,5 +67,10 @@ PROGRAMS = {
         {"method": "fgt", "optimizer": "lbfgs", "accuracy": Schedule(1, 10, 100), "max_iter": 200},
         warm_up_rows=6000,
     ),
+    "nembed UMAP": Program("nembed", "UMAP", warm_up_rows=6000),
+    "nembed UMAP, min_dist=0": Program("nembed", "UMAP", {"min_dist": 0}, warm_up_rows=6000),
+    "UMAP, min_dist=0": Program(
+        "umap", "UMAP", {"compatibility_layout": False, "min_dist": 0.0}, warm_up_rows=6000
+    ),
     "nembed TSNE": Program("nembed", "TSNE", warm_up_rows=6000),
 }

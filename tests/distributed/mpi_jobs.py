@@ -37,6 +37,7 @@ def estimators():
         ),
         (nembed.ElasticEmbedding, {"method": "fgt", "max_iter": 40}),
         (nembed.TSNE, {"method": "grid", "max_iter": 100}),
+        (nembed.UMAP, {"n_components": 5, "min_dist": 0, "densmap": True}),
     ]:
         rows = X[::2]
         ours = distributed.fit(estimator(random_state=0, **keywords), own(rows))

@@ -2,6 +2,8 @@ import numpy as np
 import pytest
 import reference
 from scipy import sparse
+from scipy.spatial.distance import pdist, squareform
+from scipy.stats import spearmanr
 
 import nembed
 
@@ -35,3 +37,13 @@ def test_quality_refuses_rows_that_do_not_match():
         nembed.quality(np.eye(5), np.eye(4))
     with pytest.raises(ValueError, match="each of 5 points"):
         nembed.quality(np.eye(5), np.eye(5), [1, 2])
+
+
+def test_correlation_and_tears_match_the_definitions():
+    X = reference.blobs(600, 6, apart=2)[0]
+    Z = X[:, :2] ** 3
+    scores, in_map = nembed.quality(X, Z), pdist(Z)
+    assert scores["correlation"] == pytest.approx(spearmanr(pdist(X), in_map).statistic)
+    to_neighbors = np.take_along_axis(squareform(in_map), reference.neighbors(X, 10)[0], axis=1)
+    assert scores["tears"] == pytest.approx(np.mean(to_neighbors > np.quantile(in_map, 0.1)), 0.1)
+    assert scores["tears"] > 0.1

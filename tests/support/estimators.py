@@ -1,6 +1,7 @@
 from nembed import (
     SNE,
     TSNE,
+    UMAP,
     ElasticEmbedding,
     LaplacianEigenmaps,
     LogElasticEmbedding,
@@ -8,4 +9,4 @@ from nembed import (
 )
 
 ITERATIVE = [LogElasticEmbedding, ElasticEmbedding, TSNE, SymmetricSNE, SNE]
-ESTIMATORS = [*ITERATIVE, LaplacianEigenmaps]
+ESTIMATORS = [*ITERATIVE, LaplacianEigenmaps, UMAP]

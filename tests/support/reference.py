@@ -133,3 +133,59 @@ def sne(Z, W, repulsion=1):
 def kl_divergence(Z, W):
     q = _others(cauchy(squared_distances(Z)))
     return rel_entr(W / W.sum(), q / q.sum()).sum()
+
+
+def umap_repulsion(squared, a, b, core):
+    """K = −log(1 − q), continued inside the core at its slope on the rim; and −K′ in d²."""
+    distances = np.sqrt(squared)
+    outside = np.maximum(distances, core)
+    slope = 2 * b / (outside * (1 + a * outside ** (2 * b)))
+    value = np.log1p(1 / (a * outside ** (2 * b))) + slope * (outside - distances)
+    return value, slope / (2 * np.maximum(distances, 1e-30))
+
+
+def kernel_field(sources, weights, kernel, shares=1):
+    """`field` for any kernel of the backends. Each pair counts by its entry of `shares`."""
+
+    def terms(squared):
+        if kernel == "gaussian":
+            return gaussian(squared), gaussian(squared)
+        if kernel == "cauchy":
+            return cauchy(squared), cauchy(squared) ** 2
+        return umap_repulsion(squared, kernel.a, kernel.b, kernel.core)
+
+    value = field(sources, None, weights, lambda squared: shares * terms(squared)[0])[0]
+    return value, field(sources, None, weights, lambda squared: shares * terms(squared)[1])[1]
+
+
+def sampled_shares(size, shifts, factors):
+    shares, every = np.eye(size), np.arange(size)
+    for shift, factor in zip(shifts, factors, strict=True):
+        shares[every, (every + shift) % size] += factor
+        shares[every, (every - shift) % size] += factor
+    return shares
+
+
+def fuzzy_weights(distances, total, connectivity=1):
+    """Each row is sorted. ρ lies `connectivity` neighbours out, and σ makes the row's sum."""
+
+    def row(lengths):
+        apart = np.r_[0, lengths[lengths > 0]]
+        excess = np.maximum(lengths - np.interp(connectivity, np.arange(len(apart)), apart), 0)
+        return np.exp(-excess / brentq(lambda s: np.exp(-excess / s).sum() - total, 1e-9, 1e9))
+
+    return np.array([row(lengths) for lengths in distances])
+
+
+def fuzzy_graph(X, n_neighbors, metric="euclidean", mix=1, connectivity=1):
+    ids, distances = neighbors(X, n_neighbors - 1, metric)
+    rows = dense_rows(ids, fuzzy_weights(distances, np.log2(n_neighbors), connectivity))
+    both = rows * rows.T
+    return mix * (rows + rows.T - both) + (1 - mix) * both
+
+
+def umap(Z, W, repulsion, a, b, core, charges):
+    squared = squared_distances(Z)
+    softened = squared + 1e-4 * a ** (-1 / b)
+    pairs = np.outer(charges, charges) * umap_repulsion(squared, a, b, core)[0]
+    return (W * np.log1p(a * softened**b)).sum() + repulsion * pairs.sum()

@@ -11,7 +11,7 @@ from nembed._estimators.plan import Plan, Problem
 from nembed._estimators.recipe import BySize, for_size
 from nembed._layout.stages import Stage
 from nembed._objectives.objective import Objective
-from nembed._optimize.momentum import Pace
+from nembed._optimize.momentum import BRISK
 
 
 @dataclass(frozen=True)
@@ -21,21 +21,17 @@ class SampledRecipe:
     # Steps on so few groups cost little, and move whole clusters past one another.
     coarsest_points: int = 600
     # Shares of the final λ. Under a weak repulsion a cluster that starts in pieces joins up.
-    ramp: tuple[float, ...] = (0.15, 0.4)
-    ramp_iterations: BySize = ((1000, 60), (10_000, 25), (100_000, 50))
+    ramp: tuple[float, ...] = (0.04, 0.15, 0.4)
+    ramp_iterations: BySize = ((2000, 60), (12_000, 10), (70_000, 22))
     # Those at the full λ on the coarsest graph, in which the clusters move apart.
-    coarse_iterations: BySize = ((1000, 150), (10_000, 30), (100_000, 80))
+    coarse_iterations: BySize = ((1000, 120), (12_000, 22), (70_000, 55))
     # A level has about a fifth of the points of the next finer one.
     least_mass: float = 8.0
     mass_ratio: float = 5.0
-    middle_iterations: int = 25
-    # The map is scaled by this before each of the stages that follow the coarsest graph's.
-    growth: float = 1.0
-    last_iterations: BySize = ((1000, 200), (10_000, 50), (100_000, 50))
-    # Stages before the last need not come to rest, since the next one shakes the map anyway.
-    coarse_pace: Pace = Pace(1.0, 0.4, 0.6)
-    middle_pace: Pace = Pace(1.0, 0.4, 0.6)
-    last_pace: Pace = Pace(1.0, 0.0, 0.6)
+    middle_iterations: int = 15
+    # The map is scaled by this before each stage but the first.
+    growth: float = 1.03
+    last_iterations: BySize = ((1000, 200), (12_000, 27), (70_000, 40))
 
     def plan(
         self, objective_at: Callable[[float], Objective], problem: Problem, width: float = 1
@@ -50,7 +46,7 @@ class SampledRecipe:
                 "momentum",
                 growth=self.growth if place else self.spread * width,
                 most_mass=size,
-                pace=self.coarse_pace,
+                pace=BRISK,
             )
             for place, (share, iterations) in enumerate([*coarse, (1, self.coarse_iterations)])
         ]
@@ -58,11 +54,9 @@ class SampledRecipe:
         while size / masses[0] > self.coarsest_points / 2:
             masses.insert(0, masses[0] * self.mass_ratio)
         stages += [
-            Stage(
-                final, self.middle_iterations, "momentum", self.growth, mass, pace=self.middle_pace
-            )
+            Stage(final, self.middle_iterations, "momentum", self.growth, mass, pace=BRISK)
             for mass in masses[1:]
         ]
         iterations = for_size(self.last_iterations, size)
-        stages.append(Stage(final, iterations, "momentum", self.growth, pace=self.last_pace))
+        stages.append(Stage(final, iterations, "momentum", self.growth))
         return Plan(stages, is_recipe=True, coarsest_points=self.coarsest_points)

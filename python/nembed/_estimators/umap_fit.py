@@ -46,10 +46,11 @@ class UmapRecipe(SampledRecipe):
     # Nobody looks at more than three dimensions, so there the neighbours matter more.
     core_above_three: float = 0.5
     # With `densmap`, the log charge rises by this for each standard deviation of the log radius.
-    density_slope: float = 1.0
+    density_slope: float = 1.4
 
-    def core(self, size: int, dimension: int) -> float:
-        core = float(np.clip(self.core_times_size / size, *self.cores))
+    def core(self, size: int, dimension: int, keeps_density: bool) -> float:
+        """Dense regions can be small only under a narrow core."""
+        core = float(np.clip(0 if keeps_density else self.core_times_size / size, *self.cores))
         return core * (self.core_above_three if dimension > 3 else 1)
 
 
@@ -176,12 +177,12 @@ class UmapFit(Embedding):
 
     def _plan(self, problem: Problem) -> Plan:
         refuse_what_we_lack(self.output_metric, self.umato)
-        self._density_weight()
+        keeps_density = self._density_weight() > 0
         strength = real_number(self.repulsion_strength, "repulsion_strength", most=1e6)
         rate = real_number(self.negative_sample_rate, "negative_sample_rate", most=1e6)
         a, b = self._curve()
         width = width_of(a, b)
-        core = width * self._recipe.core(problem.size, problem.dimension)
+        core = width * self._recipe.core(problem.size, problem.dimension, keeps_density)
 
         def objective_at(share: float) -> Umap:
             return Umap(share * strength * rate / problem.size, a, b, core, problem.charges)

@@ -1,7 +1,5 @@
 """A fit as plain data: a list of stages."""
 
-from dataclasses import field
-from nembed._optimize.momentum import Pace
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -9,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from nembed._objectives.objective import Objective
+from nembed._optimize.momentum import SETTLING, Pace
 
 
 @dataclass(frozen=True)
@@ -23,7 +22,7 @@ class Stage:
     # Adds noise first, for when an earlier stage may have drawn a cluster onto one spot, where its
     # points exert no force on one another.
     jitters: bool = False
-    pace: Pace = field(default_factory=Pace)  # for the optimiser "momentum"
+    pace: Pace = SETTLING  # for the optimiser "momentum"
 
 
 def within_budget(stages: Sequence[Stage], max_iter: int | None) -> list[Stage]:

@@ -24,6 +24,11 @@ class Pace(NamedTuple):
         return Pace(factor * self.first_rate, factor * self.last_rate, self.momentum)
 
 
+# For a stage that another follows: it need not come to rest, since the next shakes the map anyway.
+BRISK = Pace(1.0, 0.4)
+SETTLING = Pace(1.3, 0.0, 0.5)
+
+
 class MomentumDescent:
     """Steps are scaled by each point's stiffness, so that a rate of 1 is about the longest stable.
 

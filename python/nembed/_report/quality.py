@@ -5,12 +5,14 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 from scipy.spatial import KDTree
+from scipy.spatial.distance import pdist
+from scipy.stats import rankdata
 
 from nembed._affinities.neighbors.distance_matrix import require_own_distances
 from nembed._affinities.neighbors.exact import Exact
 from nembed._affinities.neighbors.search import Metric, Training
 from nembed._backends.threads import using_threads
-from nembed._utils.types import Array, Seed
+from nembed._utils.types import Array, Ids, Seed
 from nembed._utils.validation import (
     as_data,
     as_matrix,
@@ -23,6 +25,9 @@ _NEIGHBORS = 10
 _QUERIES = 2000
 # Triplets that share their first point take one call of a slow metric.
 _ANCHORS, _TRIPLETS_PER_ANCHOR = 2500, 20
+_POINTS_FOR_DISTANCES = 1000
+# A neighbour is torn away if it is farther than this share of all pairs in the map.
+_NEAR_SHARE = 0.1
 
 
 def quality(
@@ -34,7 +39,7 @@ def quality(
     metric_params: dict[str, Any] | None = None,
     random_state: Seed = 0,
 ) -> dict[str, float]:
-    """Scores a map, each measure from 0 to 1.
+    """Scores a map. A perfect one has 0 for `tears`, and 1 for the others.
 
     Parameters
     ----------
@@ -45,7 +50,7 @@ def quality(
         The distance in the data: any that a fit takes. With "precomputed", X holds the distances.
     metric_params : dict, optional
     random_state : int, default 0
-        Picks the queries and triplets.
+        Picks the points that are scored.
 
     Returns
     -------
@@ -53,14 +58,16 @@ def quality(
         ``recall``: of a point's 10 exact nearest neighbours in the data, the share among its 10
         nearest in the map, over 2,000 points. ``accuracy``, given labels: how often the commonest
         label of a point's 10 nearest in the map is its own. ``triplets``: how often data and map
-        agree on which of two random points is nearer to a third; left out if X holds only some
-        of the distances.
+        agree on which of two random points is nearer to a third. ``correlation``: Spearman's,
+        between data and map, over all distances among 1,000 points. ``tears``: of those points' 10
+        nearest in the data, the share that the map puts beyond the nearest tenth of those
+        distances. Triplets and correlation are left out if X holds only some of the distances.
 
     Examples
     --------
     >>> X = np.random.default_rng(0).normal(size=(100, 2))
-    >>> quality(X, 3 * X)
-    {'recall': 1.0, 'triplets': 1.0}
+    >>> quality(X, 2 * X)
+    {'recall': 1.0, 'triplets': 1.0, 'correlation': 1.0, 'tears': 0.0}
     """
     X = as_data(X, "X")
     Z = as_matrix(Z, "Z")
@@ -79,11 +86,18 @@ def quality(
     in_map = _map_neighbors(Z, k)
     with using_threads(None):
         exact = Exact(Training.of(X, metric, metric_params))
-        scores = {"recall": _recall(exact.neighbors(queries, k), in_map[queries])}
+        in_data = exact.neighbors(queries, k)
+        scores = {"recall": _recall(in_data, in_map[queries])}
         if labels is not None:
             scores["accuracy"] = _accuracy(in_map, labels)
-        if metric != "precomputed" or not sparse.issparse(X):
-            scores["triplets"] = _triplet_agreement(exact, Z, rng)
+        has_all_distances = metric != "precomputed" or not sparse.issparse(X)
+        on_map = Exact(Training.of(Z, "euclidean", None))
+        if has_all_distances:
+            scores["triplets"] = _triplet_agreement(exact, on_map, size, rng)
+        some = rng.permutation(len(queries))[:_POINTS_FOR_DISTANCES]
+        if has_all_distances:
+            scores["correlation"] = _correlation(exact, on_map, queries[some])
+        scores["tears"] = _tears(Z, queries[some], in_data[some], in_map[queries[some]])
     return scores
 
 
@@ -111,12 +125,31 @@ def _accuracy(neighbors: Array, labels: Any) -> float:
     return float(np.mean(votes[np.arange(len(votes)), counts.argmax(axis=1)] == classes))
 
 
-def _triplet_agreement(exact: Exact, Z: Array, rng: np.random.Generator) -> float:
-    anchors = np.resize(rng.permutation(len(Z)), _ANCHORS).astype(np.int32)
-    others = rng.integers(len(Z), size=(_ANCHORS, 2 * _TRIPLETS_PER_ANCHOR), dtype=np.int32)
+def _triplet_agreement(exact: Exact, on_map: Exact, size: int, rng: np.random.Generator) -> float:
+    anchors = np.resize(rng.permutation(size), _ANCHORS).astype(np.int32)
+    others = rng.integers(size, size=(_ANCHORS, 2 * _TRIPLETS_PER_ANCHOR), dtype=np.int32)
     in_data, in_map = (
-        np.less(*np.hsplit(each.between(anchors, others), 2))
-        for each in (exact, Exact(Training.of(Z, "euclidean", None)))
+        np.less(*np.hsplit(each.between(anchors, others), 2)) for each in (exact, on_map)
     )
     a, (b, c) = anchors[:, None], np.hsplit(others, 2)
     return float(np.mean((in_data == in_map)[(a != b) & (a != c) & (b != c)]))
+
+
+def _correlation(exact: Exact, on_map: Exact, chosen: Ids) -> float:
+    # Each point and those up to half-way round from it make every pair once, in a rectangle.
+    count = len(chosen)
+    first, shifts = np.ogrid[:count, 1 : count // 2 + 1]
+    is_new = (2 * shifts < count) | (first < count // 2)
+    second = chosen[(first + shifts) % count]
+    a, b = (rankdata(each.between(chosen, second)[is_new]) for each in (exact, on_map))
+    a, b = a - a.mean(), b - b.mean()
+    return float((a * b).sum() / (np.sqrt((a * a).sum() * (b * b).sum()) or 1))
+
+
+def _tears(Z: Array, chosen: Ids, in_data: Ids, in_map: Ids) -> float:
+    points = Z[chosen].astype(np.float64)
+    distances = np.linalg.norm(Z[in_data] - points[:, None], axis=2)
+    # Among few points, a neighbour that the map has kept may still be that far.
+    is_lost = (in_data[:, :, None] != in_map[:, None]).all(axis=2) & (in_data >= 0)
+    is_torn = is_lost & (distances > np.quantile(pdist(points), _NEAR_SHARE))
+    return float(is_torn.sum() / max(np.count_nonzero(in_data >= 0), 1))

@@ -13,9 +13,13 @@ PAIRS = [
 ]
 VARIANTS = {
     "affinities": [{}],
-    "attraction": [{"DIM": 2}, {"DIM": 3}],
+    "attraction": [{"DIM": 2}, {"DIM": 3}, {"DIM": 50}],
     "bounds": PAIRS,
-    "exact": [*PAIRS, {"REAL": "double", "DIM": 50, "KIND": 0}],
+    "exact": [
+        *PAIRS,
+        {"REAL": "double", "DIM": 50, "KIND": 0},
+        {"REAL": "double", "DIM": 5, "KIND": 2},
+    ],
     "isolated": [{"DIM": 2}, {"DIM": 50}],
     "lattice": [
         {"REAL": "float", "DIM": 2, "WIDTH": 4, "STEP": 1},
@@ -28,7 +32,7 @@ VARIANTS = {
         {"VALUE": "unsigned short", "HALF": 1, "WIDE": "double"},
         {"VALUE": "long long", "HALF": 0, "WIDE": "double"},
     ],
-    "sampled": [{"REAL": "float", "DIM": 5, "KIND": kind} for kind in range(3)],
+    "sampled": [{"REAL": "float", "DIM": 2 + 3 * kind, "KIND": kind} for kind in range(3)],
     "search": [{}],
     "tree": PAIRS,
     "vectors": [{}],

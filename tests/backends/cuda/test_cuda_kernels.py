@@ -5,8 +5,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from nembed._backends.cpu import CPU
 from nembed._backends.graph import Graph
-from nembed._backends.interface import LOGARITHMIC, QUADRATIC
+from nembed._backends.interface import LOGARITHMIC, QUADRATIC, AttractionShape, UmapKernel
 from nembed.nbody._accuracy import method_at
+from nembed.nbody._sampled import Sampled
 
 
 def every(rows):
@@ -66,6 +67,22 @@ def test_all_pairs_in_many_dimensions_with_a_weight_each(gpu, rng):
     assert reference.field_error([part.get() for part in found], wanted) < 1e-5
 
 
+@pytest.mark.parametrize("kernel", ["gaussian", "cauchy", UmapKernel(1.58, 0.9, 0.3)], ids=str)
+def test_sampled_sums(gpu, kernel, rng):
+    points, weights = rng.normal(size=(300, 5)).astype("f4"), rng.uniform(1, 2, 300).astype("f4")
+    method = Sampled(kernel, 12, draw=3)
+    found = method.field(gpu, gpu.to_device(points), gpu.to_device(weights)).evaluate()
+    shares = reference.sampled_shares(300, *method.shifts(300))
+    wanted = reference.kernel_field(points, weights, kernel, shares)
+    assert reference.field_error([part.get() for part in found], wanted) < 1e-4
+
+
+def test_fuzzy_weights(gpu, rng):
+    distances = np.sort(rng.uniform(1, 3, (37, 14)))
+    found = gpu.fuzzy_weights(distances, 1.5, 3.9)
+    assert_allclose(found, reference.fuzzy_weights(distances, 3.9, 1.5), atol=2e-3)
+
+
 def test_vectors(gpu, rng):
     vectors, coefficients = rng.normal(size=(13, 5001, 2)).astype("f4"), rng.normal(size=13)
     on_gpu, flat = list(map(gpu.to_device, vectors)), vectors.reshape(13, -1).astype(float)
@@ -121,6 +138,11 @@ def test_affinities_and_attraction(gpu, rng):
     for shape, terms, slopes in [
         (QUADRATIC, squared, W),
         (LOGARITHMIC, np.log1p(squared), W / (1 + squared)),
+        (
+            AttractionShape(False, 2, 2),
+            np.log1p(2 * squared**2),
+            4 * W * squared / (1 + 2 * squared**2),
+        ),
     ]:
         energy, gradient, stiffness = graph.attraction.evaluate(gpu.to_device(points), shape)
         assert_allclose(float(energy), (W * terms).sum(), rtol=1e-6)

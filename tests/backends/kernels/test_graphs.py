@@ -7,7 +7,7 @@ from scipy.sparse.csgraph import connected_components
 
 from nembed._backends.cpu import CPU
 from nembed._backends.graph import Graph
-from nembed._backends.interface import LOGARITHMIC, QUADRATIC
+from nembed._backends.interface import LOGARITHMIC, QUADRATIC, AttractionShape
 from nembed._backends.native import kernels
 from nembed._backends.rearranging import inverse_order, scattered, taken
 from nembed._backends.threads import using_threads
@@ -50,6 +50,19 @@ def test_symmetrize_across_bands_and_with_long_rows(size, k, rng):
     matrix = CPU.symmetrized(ids, weights)
     assert matrix.has_canonical_format and np.all(matrix.data > 0)
     assert_allclose(matrix.toarray(), reference.symmetrized(ids, weights), rtol=1e-6)
+
+
+@pytest.mark.parametrize(("scale", "connectivity"), [(1, 1), (1e-150, 0), (1e150, 2.5)])
+def test_fuzzy_weights(scale, connectivity, rng):
+    distances = np.sort(rng.uniform(1, 3, (37, 14)))
+    found = CPU.fuzzy_weights(distances * scale, connectivity, 3.9)
+    assert_allclose(found, reference.fuzzy_weights(distances, 3.9, connectivity), atol=2e-3)
+
+
+def test_fuzzy_weights_of_ties_and_missing_neighbours():
+    distances = np.array([[2, 2, 2, 2], [0, 0, 0, 0], [1, np.inf, np.inf, np.inf], [np.inf] * 4])
+    wanted = [[1] * 4, [1] * 4, [1, 0, 0, 0], [0] * 4]
+    assert_allclose(CPU.fuzzy_weights(distances, 1, 2.3), wanted, atol=1e-6)
 
 
 def test_symmetrize(edges):
@@ -116,7 +129,7 @@ def test_contraction_keeps_the_heaviest_edges_and_the_whole_weight(edges, rng):
     assert_allclose(weights.sum(axis=1), merged.sum(axis=1), rtol=1e-5)
 
 
-@pytest.mark.parametrize("dimension", [1, 2, 3, 5])
+@pytest.mark.parametrize("dimension", [1, 2, 3, 4, 5, 9, 17, 50])
 @pytest.mark.parametrize("logarithmic", [False, True])
 def test_attraction(dimension, logarithmic, edges, rng):
     graph = Graph(CPU, CPU.symmetrized(*edges), rng.permutation(701).astype(np.int32))
@@ -130,6 +143,23 @@ def test_attraction(dimension, logarithmic, edges, rng):
     assert_allclose(stiffness, 4 * slopes.sum(axis=1), rtol=1e-5)
     wanted = 4 * (slopes.sum(axis=1)[:, None] * points - slopes @ points)
     assert_allclose(gradient, wanted, rtol=1e-4, atol=1e-4)
+
+
+@pytest.mark.parametrize("dimension", [2, 5, 20])
+@pytest.mark.parametrize(("a", "b"), [(1.93, 0.79), (0.12, 1.9)])
+def test_umaps_attraction(dimension, a, b, edges, rng):
+    graph = Graph(CPU, CPU.symmetrized(*edges), rng.permutation(701).astype(np.int32))
+    points = rng.normal(size=(701, dimension)).astype("f4")
+    points[:100] = points[0]
+    W, squared = graph.ordered_matrix().toarray(), reference.squared_distances(points) + 1e-3
+    slopes = W * a * b * squared ** (b - 1) / (1 + a * squared**b)
+    energy, gradient, stiffness = graph.attraction.evaluate(
+        points, AttractionShape(False, a, b, 1e-3)
+    )
+    assert_allclose(energy, (W * np.log1p(a * squared**b)).sum(), rtol=1e-4)
+    assert_allclose(stiffness, 4 * slopes.sum(axis=1), rtol=2e-4)
+    wanted = 4 * (slopes.sum(axis=1)[:, None] * points - slopes @ points)
+    assert_allclose(gradient, wanted, rtol=2e-4, atol=1e-3)
 
 
 def test_indices_out_of_range_are_refused(edges):

@@ -1,0 +1,87 @@
+"""Labels and values that guide a map."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import reference
+from estimators import ITERATIVE
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.spatial import KDTree
+
+import nembed
+from nembed import UMAP
+
+# The classes overlap, so only the labels can part them.
+X, LABELS = reference.blobs(400, 8, clusters=4, apart=0.8)
+
+
+def accuracy(Z):
+    return nembed.quality(X, Z, LABELS)["accuracy"]
+
+
+def map_for(y, **keywords):
+    return UMAP(random_state=0, **keywords).fit_transform(X, y)
+
+
+def test_umaps_graph_follows_the_published_rule():
+    partial = np.where(np.arange(400) % 7, LABELS, -1)
+    unknown = np.logical_or.outer(partial < 0, partial < 0)
+    differ = np.not_equal.outer(partial, partial)
+    rows = reference.fuzzy_graph(X, 15) * np.exp(-np.where(unknown, 1, differ * 2.5 / 0.7))
+    rows /= rows.max(axis=1, keepdims=True)
+    graph = UMAP(target_weight=0.3, n_epochs=0).fit(X, partial).graph_
+    assert_allclose(graph.toarray(), rows + rows.T - rows * rows.T, atol=0.01)
+
+
+def test_labels_part_classes_even_if_half_are_missing():
+    assert accuracy(map_for(None)) < 0.75
+    assert accuracy(map_for(LABELS)) > 0.97
+    half = np.where(np.arange(400) < 200, LABELS, -1)
+    assert accuracy(map_for(None)) + 0.03 < accuracy(map_for(half)) < accuracy(map_for(LABELS))
+
+
+def test_labels_of_any_type_give_one_map():
+    numbers = np.where(np.arange(400) % 3, LABELS, -1)
+    texts = np.array(["a", "b", "c", "d", None])[numbers]
+    wanted = map_for(numbers)
+    for y in (
+        numbers.tolist(),
+        numbers[:, None],
+        np.where(numbers < 0, np.nan, numbers),
+        numbers.astype(str),
+        texts,
+        pd.Categorical(texts),
+        pd.Series(texts, dtype="string"),
+        pd.Series(numbers, dtype="Int64").replace(-1, pd.NA),
+    ):
+        assert_array_equal(map_for(y), wanted)
+
+
+@pytest.mark.parametrize("metric", ["l2", "l1", "categorical"])
+def test_values_bring_similar_rows_together_in_any_unit(metric, rng):
+    values = rng.uniform(size=400)
+
+    def roughness(Z):
+        return np.abs(values[KDTree(Z).query(Z, [2, 3, 4])[1]] - values[:, None]).mean()
+
+    for unit in (1, 1e-9):
+        assert roughness(map_for(unit * values, target_metric=metric)) < 0.6 * roughness(
+            map_for(None)
+        )
+
+
+@pytest.mark.parametrize("estimator", ITERATIVE)
+def test_other_embeddings_read_y_only_when_it_has_weight(estimator):
+    plain = estimator(random_state=0).fit_transform(X)
+    assert_array_equal(estimator(random_state=0).fit_transform(X, object()), plain)
+    guided = estimator(target_weight=0.5, random_state=0).fit_transform(X, LABELS)
+    assert accuracy(guided) > accuracy(plain) + 0.2
+
+
+def test_bad_targets_and_extending_are_refused():
+    with pytest.raises(ValueError, match="one entry for each of 400 rows"):
+        map_for(LABELS[:-1])
+    with pytest.raises(ValueError, match=r"y\[3\] is infinite"):
+        map_for(np.where(np.arange(400) == 3, np.inf, 0.5))
+    with pytest.raises(ValueError, match="y guided"):
+        UMAP().fit(X, LABELS).update(X[:5] + 1)

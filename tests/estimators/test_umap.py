@@ -1,0 +1,200 @@
+import inspect
+
+import numpy as np
+import pandas as pd
+import pytest
+import reference
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.spatial import KDTree
+from sklearn.cluster import HDBSCAN
+from sklearn.metrics import adjusted_mutual_info_score
+from sklearn.neighbors import NearestNeighbors
+
+import nembed
+from nembed import UMAP
+
+SMALL = reference.blobs(300, 8, apart=4)[0]
+
+
+def fitted(X=SMALL, y=None, **keywords):
+    return UMAP(random_state=0, **keywords).fit(X, y)
+
+
+def spacing(Z):
+    return np.median(KDTree(Z).query(Z, [2])[0])
+
+
+@pytest.mark.parametrize(
+    "keywords",
+    [{}, {"metric": "cosine"}, {"set_op_mix_ratio": 0.3}, {"local_connectivity": 1.5}],
+    ids=str,
+)
+def test_the_graph_is_the_fuzzy_union(keywords):
+    wanted = reference.fuzzy_graph(
+        SMALL,
+        12,
+        keywords.get("metric", "euclidean"),
+        keywords.get("set_op_mix_ratio", 1),
+        keywords.get("local_connectivity", 1),
+    )
+    graph = fitted(n_neighbors=12, n_epochs=0, **keywords).graph_
+    assert_allclose(graph.toarray(), wanted, atol=3e-3)
+
+
+@pytest.mark.parametrize(
+    ("keywords", "a", "b"),
+    [({}, 1.577, 0.895), ({"min_dist": 0}, 1.933, 0.790), ({"min_dist": 0.5}, 0.583, 1.334)],
+)
+def test_the_curve_has_the_published_parameters(keywords, a, b):
+    model = UMAP(**keywords)
+    assert (model._a, model._b) == pytest.approx((a, b), abs=1e-3)
+
+
+@pytest.mark.parametrize("dimension", [2, 5])
+def test_the_map_is_near_a_minimum_of_the_stated_objective(dimension):
+    model = fitted(SMALL[:60], n_components=dimension, method="exact", n_epochs=2000)
+    W, made = model.graph_.toarray(), model._frozen.objective
+    roots = np.sqrt(W.sum(axis=1))
+    charges = roots * np.sqrt(W.sum(axis=1).mean()) / roots.mean()
+
+    def energy(Z, repulsion=5 / 60):
+        return reference.umap(Z, W, repulsion, model._a, model._b, made.core, charges)
+
+    assert model.objective_ == pytest.approx(energy(model.embedding_), rel=1e-3)
+    whole, attraction = (
+        np.linalg.norm(reference.finite_differences(each, model.embedding_))
+        for each in (energy, lambda Z: energy(Z, 0))
+    )
+    assert whole < 0.05 * attraction
+
+
+@pytest.mark.parametrize(
+    ("make", "least_recall"),
+    [
+        (lambda: UMAP(n_components=5, min_dist=0), 0.54),
+        (lambda: UMAP(min_dist=0), 0.46),
+        (lambda: UMAP(n_components=50, min_dist=0), 0.54),
+        (lambda: nembed.LogElasticEmbedding(5), 0.56),
+    ],
+)
+def test_digits_keep_their_neighbours_and_cluster(make, least_recall, digits):
+    X, labels = digits
+    Z = make().set_params(random_state=0).fit_transform(X)
+    assert nembed.quality(X, Z)["recall"] > least_recall
+    clusters = HDBSCAN(35, min_samples=10, copy=True).fit_predict(Z)
+    assert adjusted_mutual_info_score(labels, clusters) > 0.85
+
+
+@pytest.mark.parametrize("estimator", [UMAP, nembed.TSNE, nembed.LogElasticEmbedding])
+def test_no_fit_sums_all_pairs_above_three_dimensions(estimator, monkeypatch):
+    X = reference.blobs(3500, 8)[0]
+    with monkeypatch.context() as patch:
+        patch.setattr(nembed._backends.cpu.CpuBackend, "exact_field", None)
+        model = estimator(n_components=5, random_state=0).fit(X)
+    assert nembed.quality(X, model.embedding_)["recall"] > 0.3
+
+
+def test_any_number_of_threads_gives_the_same_bits():
+    X = reference.blobs(5000, 8)[0]
+    one, three = (fitted(X, n_components=5, n_jobs=threads) for threads in (1, 3))
+    assert_array_equal(one.embedding_, three.embedding_)
+    assert_array_equal(one.transform(X[:50] + 0.1), three.transform(X[:50] + 0.1))
+
+
+def test_min_dist_loosens_and_spread_scales():
+    tight, usual, loose = (spacing(fitted(min_dist=d).embedding_) for d in (0, 0.1, 0.8))
+    assert tight < usual < loose / 2
+    assert spacing(fitted(min_dist=1, spread=10).embedding_) == pytest.approx(10 * usual, rel=0.15)
+
+
+def test_repulsion_strength_widens_the_map():
+    weak, strong = (spacing(fitted(repulsion_strength=s).embedding_) for s in (0.5, 4))
+    assert strong > 1.5 * weak
+
+
+def test_epochs_set_the_steps_and_a_list_keeps_maps():
+    assert fitted(n_epochs=1000).n_iter_ == 2 * fitted().n_iter_
+    model = fitted(n_epochs=[10, 200])
+    early, last = model.embedding_list_
+    assert_array_equal(last, model.embedding_)
+    assert nembed.quality(SMALL, early)["recall"] < nembed.quality(SMALL, last)["recall"]
+    start = SMALL[:, :2].astype("f4")
+    assert_allclose(fitted(n_epochs=0, init=start).embedding_, start, atol=1e-3)
+
+
+@pytest.mark.parametrize("init", ["spectral", "random", "pca", "tswspectral", SMALL[:, :2]])
+def test_every_start_gives_a_good_map(init):
+    assert nembed.quality(SMALL, fitted(init=init).embedding_)["recall"] > 0.42
+
+
+def test_given_neighbours_give_the_searched_graph_and_place_new_rows():
+    distances, ids = NearestNeighbors().fit(SMALL).kneighbors(SMALL, 20)
+    model, searched = fitted(precomputed_knn=(ids, distances)), fitted()
+    assert abs(model.graph_ - searched.graph_).max() < 1e-3
+    nearest = KDTree(model.embedding_).query(model.transform(SMALL + 0.01))[1]
+    assert np.mean(nearest % 5 == np.arange(300) % 5) > 0.97
+    with pytest.warns(UserWarning, match="is cut to the 6"):
+        fitted(precomputed_knn=(ids[:, :6], distances[:, :6]))
+    with pytest.raises(ValueError, match="has 300 rows, but X has 200"):
+        fitted(SMALL[:200], precomputed_knn=(ids, distances))
+
+
+def test_update_adds_rows_in_place(digits):
+    X = digits[0][:900]
+    model = fitted(X[:800])
+    old = model.embedding_
+    assert model.update(X[800:]) is None
+    assert model.graph_.shape == (900, 900)
+    assert np.median(np.linalg.norm(model.embedding_[:800] - old, axis=1)) < 0.05 * np.ptp(old)
+    fresh = nembed.quality(X, fitted(X).embedding_)["recall"]
+    assert nembed.quality(X, model.embedding_)["recall"] > fresh - 0.03
+
+
+def test_the_mode_graph_returns_edges():
+    model = UMAP(transform_mode="graph")
+    assert abs(model.fit_transform(SMALL) - fitted().graph_).max() == 0
+    edges = model.transform(SMALL[:7] + 0.01)
+    assert edges.shape == (7, 300)
+    assert_array_equal(edges.toarray().argmax(axis=1), np.arange(7))
+
+
+def test_rows_without_an_edge_are_reported():
+    with pytest.warns(UserWarning, match="the first of them row 300"):
+        model = fitted(np.vstack([SMALL, np.full(8, 1e3)]), disconnection_distance=50)
+    assert np.isfinite(model.embedding_).all()
+
+
+@pytest.mark.parametrize(
+    ("keywords", "message"),
+    [
+        ({"output_metric": "haversine"}, "output_metric='haversine' is not supported"),
+        ({"umato": True}, "umato"),
+        ({"min_dist": 2}, "min_dist, which cannot exceed spread"),
+        ({"n_neighbors": 1}, "n_neighbors"),
+        ({"n_epochs": -1}, "n_epochs"),
+        ({"learning_rate": 0}, "learning_rate"),
+        ({"densmap": "yes"}, "densmap"),
+        ({"method": "grid"}, "does not exist for the umap kernel"),
+    ],
+)
+def test_a_bad_keyword_is_named(keywords, message):
+    with pytest.raises(ValueError, match=message):
+        fitted(**keywords)
+
+
+def test_other_estimators_point_to_umap():
+    with pytest.raises(TypeError, match=r"'min_dist'.*nembed\.UMAP"):
+        nembed.embed(SMALL, min_dist=0.1)
+    with pytest.raises(TypeError, match="unexpected keyword"):
+        nembed.TSNE(nonsense=1)
+
+
+def test_the_guide_names_every_keyword(request):
+    text = (request.config.rootpath / "docs/umap.md").read_text("utf-8")
+    assert [name for name in inspect.signature(UMAP).parameters if f"`{name}" not in text] == []
+
+
+def test_training_rows_of_a_supervised_fit_land_on_their_places():
+    frame = pd.DataFrame(SMALL).add_prefix("x")
+    model = fitted(frame, pd.Series(np.arange(300) % 5, dtype="category"))
+    assert_array_equal(model.transform(frame), model.embedding_)
