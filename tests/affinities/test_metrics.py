@@ -239,7 +239,8 @@ def test_quality_takes_functions_and_partly_known_distances(rng):
     assert nembed.quality(X, Z, metric=lambda a, b: np.abs(a - b).sum()) == wanted
     assert nembed.quality(np.triu(known), Z, metric="precomputed") == wanted
     nearest = sparse.csr_array(known * (known <= np.sort(known)[:, [12]]))
-    assert nembed.quality(nearest, Z, metric="precomputed") == {"recall": wanted["recall"]}
+    local = {name: wanted[name] for name in ("recall", "tears")}
+    assert nembed.quality(nearest, Z, metric="precomputed") == local
 
 
 @each_store

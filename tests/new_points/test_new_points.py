@@ -16,7 +16,7 @@ from sklearn.metrics import roc_auc_score
 from sklearn.neighbors import KNeighborsClassifier, NearestNeighbors
 
 import nembed
-from nembed import SNE, TSNE, Affinities, LogElasticEmbedding, SymmetricSNE
+from nembed import SNE, TSNE, UMAP, Affinities, LogElasticEmbedding, SymmetricSNE
 from nembed._backends.interface import LOGARITHMIC
 from nembed._new_points import frozen, reconstruction
 
@@ -72,6 +72,8 @@ def assert_at_local_minima(model, train, new):
 
 
 def test_each_point_lands_at_a_local_minimum_of_the_exact_energy(model, split):
+    if isinstance(model, UMAP):
+        pytest.skip("test_umap.py has UMAP's energy")
     assert_at_local_minima(model, split[0], split[1][:25])
 
 

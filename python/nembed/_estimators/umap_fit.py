@@ -150,7 +150,9 @@ class UmapFit(Embedding):
     def _charges(self, affinities: Affinities, backend: Backend) -> PointData:
         """√degree, so that a pair weighs about its mean degree, as umap-learn's sampling has it."""
         degrees = backend.gather(affinities.matrix.sum(axis=1))
-        if len(degrees) > 1 and (alone := np.flatnonzero(degrees == 0)).size:
+        originals = affinities._source.originals
+        are_all_equal = len(degrees) == 1 or (originals is not None and not originals.any())
+        if not are_all_equal and (alone := np.flatnonzero(degrees == 0)).size:
             warnings.warn(
                 f"{len(alone)} rows, the first of them row {alone[0]}, have no edge left, so their "
                 "places mean nothing. Raise disconnection_distance or set_op_mix_ratio.",
