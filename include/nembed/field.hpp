@@ -59,10 +59,14 @@ struct FgtOptions {
   int reach = 4;           // K: boxes interact up to this many boxes apart
 };
 
+// Each Gaussian of a ladder is this many times as wide as the one before.
+constexpr int rung_ratio = 3;
+
 struct GridOptions {
-  int order;                 // of the B-splines: 4 (cubic), 6, 8 or 12
-  double spacing;            // between nodes
-  std::vector<double> taps;  // the kernel between nodes along one axis; an odd number, centred
+  int order;                     // of the B-splines: 4 (cubic), 6, 8 or 12
+  double spacing;                // between nodes
+  std::vector<double> taps;      // the kernel between nodes along one axis; an odd number, centred
+  std::vector<double> rungs{1};  // K is the sum of rungs[k] exp(-d^2 / 9^k)
 };
 
 // A grid's charges: the coordinates of each tile, and as many nodes for each.
@@ -108,6 +112,11 @@ std::unique_ptr<Field<Real>> make_grid_field(Sources<Real> sources, const GridOp
 // The Gaussian sums among `points` with a weight for each pair: weights[n][m] takes the place of
 // q_m.
 void pair_weighted_sums(Matrix<const float> points, Matrix<const float> weights, Sums<float> out);
+
+// Metric scaling: moves the points, by steps of majorisation, so that the distance from point
+// landmarks[l] to point n comes near distances[l][n].
+void scale_to_landmarks(Matrix<const float> distances, const Id* landmarks, int steps,
+                        Matrix<float> points);
 
 // The points' numbers in Morton order: neighbours in space become neighbours in memory.
 void spatial_order(Matrix<const float> points, Id* order);

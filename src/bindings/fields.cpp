@@ -97,9 +97,10 @@ void bind_precision(py::module_& module, const char* name) {
     });
   });
   module.def("grid_field", [](Points points, Weights weights, int order, double spacing,
-                              const Array<double>& taps, const py::object& function) {
+                              const Array<double>& taps, const std::vector<double>& rungs,
+                              const py::object& function) {
     const auto exchange = exchange_through<Real>(function);
-    const GridOptions options{order, spacing, {taps.data(), taps.data() + taps.size()}};
+    const GridOptions options{order, spacing, {taps.data(), taps.data() + taps.size()}, rungs};
     return Bound(points, weights,
                  [&](auto sources) { return make_grid_field(sources, options, exchange); });
   });
@@ -115,6 +116,17 @@ void bind_fields(py::module_& module) {
     const auto at = matrix(points);
     const Matrix<const float> pairs{sized(weights, at.rows * at.rows), at.rows, at.rows};
     return new_sums<float>(at.rows, at.cols, [&](auto out) { pair_weighted_sums(at, pairs, out); });
+  });
+  module.def("scale_to_landmarks", [](const Array<float>& distances, const Array<Id>& landmarks,
+                                      int steps, const Array<float>& start) {
+    const auto wanted = matrix(distances), from = matrix(start);
+    require(wanted.rows > 0 && wanted.cols == from.rows, "the distances do not fit the points");
+    require_within(landmarks, 0, from.rows);
+    Array<float> points({from.rows, from.cols}, from.data);
+    without_gil([&, ids = sized(landmarks, wanted.rows), out = writable(points)] {
+      scale_to_landmarks(wanted, ids, steps, out);
+    });
+    return points;
   });
   module.def("spatial_order", [](const Array<float>& points) {
     const auto at = matrix(points);

@@ -112,6 +112,13 @@ def test_files_of_every_format_version_open(version, kind):
     assert_allclose(model.novelty(expected["new"]), expected["novelty"], rtol=1e-4)
 
 
+def test_a_model_of_the_first_release_extends_under_its_own_objective():
+    model = nembed.load(KEPT / "dense-1.nembed")
+    extended = model.extend(np.load(KEPT / "dense-1.npz")["new"])
+    assert type(extended._frozen.objective) is type(model._frozen.objective)
+    assert extended.repulsion_ == pytest.approx(model.repulsion_)
+
+
 @pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
 def test_classifiers_of_every_format_version_open(version):
     model = nembed.load(KEPT / f"classifier-{version}.nembed")

@@ -53,8 +53,9 @@ def new_point_energy(model, ids, weights):
             return pull + (np.log(near.sum() + 0.2) + near @ (1 / np.maximum(others, 0.2))) / 2
         if kind in (TSNE, SymmetricSNE):
             return pull + len(Z) * near.sum() / others.sum()
-        halo = np.exp(-squared / 64) / 8 ** Z.shape[1] if kind is LogElasticEmbedding else 0
-        return pull + getattr(model, "repulsion_", 0) * (near + halo).sum()
+        if kind is LogElasticEmbedding:
+            near = reference.default_kernel(model)(squared)
+        return pull + getattr(model, "repulsion_", 0) * near.sum()
 
     return energy
 

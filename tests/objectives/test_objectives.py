@@ -9,7 +9,7 @@ from nembed import Affinities
 from nembed._backends.cpu import CPU
 from nembed._backends.graph import Graph
 from nembed._objectives.conditional import Sne
-from nembed._objectives.elastic import Elastic, LogElastic
+from nembed._objectives.elastic import Elastic, LadderElastic, LogElastic
 from nembed._objectives.pair_sums import PairSums
 from nembed._objectives.point_data import LevelData
 from nembed._objectives.symmetric import StudentSne, SymmetricSne
@@ -20,12 +20,13 @@ FORMULAS = {
     Elastic(0.3): reference.elastic,
     LogElastic(0.3, None): partial(reference.log_elastic, halo=None),
     LogElastic(0.3, 2): partial(reference.log_elastic, halo=2),
+    LadderElastic(0.3, (1, 0.2, 0.1)): partial(reference.ladder_elastic, rungs=(1, 0.2, 0.1)),
     SymmetricSne(0.7): reference.symmetric_sne,
     StudentSne(0.7): reference.tsne,
     Sne(0.7): reference.sne,
 }
 CASES = [
-    pytest.param(objective, method, id=f"{objective}-{method}")
+    pytest.param(objective, method, id=f"{type(objective).__name__}-{method}")
     for objective in FORMULAS
     for method in ACCURACIES
     if (objective.kernel, method) != ("cauchy", "fgt")
@@ -93,3 +94,19 @@ def test_points_that_stand_for_several_rows(rng):
     masses = np.linspace(1, 4, 40, dtype=np.float32)
     formula = partial(reference.elastic, repulsive_weights=np.outer(masses, masses))
     check(Elastic(0.3), "grid", rng.normal(size=(40, 2)), formula, masses)
+
+
+@pytest.mark.parametrize("unplaced", [0, 15])
+@pytest.mark.parametrize("mass", [1, 3])
+def test_the_global_term(unplaced, mass, rng):
+    places = rng.normal(size=(40, 2)) + 5
+    places[:unplaced] = np.nan
+    tied = Elastic(0.3).tied_to(places.astype("f4"), 2)
+
+    # Groups of equal rows have the cosine of single rows, times the root of their mass.
+    def formula(Z, W, repulsion):
+        term = 2 * (40 - unplaced) * (1 - mass**0.5 * reference.cosine(Z, places))
+        return reference.elastic(Z, W, repulsion, mass**2) + term
+
+    masses = None if mass == 1 else np.full(40, mass, "f4")
+    check(tied, "exact", rng.normal(size=(40, 2)), formula, masses)

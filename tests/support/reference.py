@@ -94,6 +94,27 @@ def log_elastic(Z, W, repulsion, halo=8):
     return (W * np.log1p(squared)).sum() + repulsion * kernel.sum()
 
 
+def ladder(rungs):
+    return lambda squared: sum(each * np.exp(-squared / 9**k) for k, each in enumerate(rungs))
+
+
+def default_kernel(model):
+    is_flat = model.embedding_.shape[1] <= 3
+    return ladder(model._frozen.objective.rungs) if is_flat else cauchy
+
+
+def ladder_elastic(Z, W, repulsion, rungs):
+    squared = squared_distances(Z)
+    return (W * np.log1p(squared)).sum() + repulsion * ladder(rungs)(squared).sum()
+
+
+def cosine(Z, places):
+    """Between a map and a centred reference, over the rows that have a place."""
+    has_place = ~np.isnan(places[:, 0])
+    Z, places = Z[has_place], places[has_place] - places[has_place].mean(axis=0)
+    return np.vdot(Z, places) / np.linalg.norm(Z) / np.linalg.norm(places)
+
+
 def finite_differences(function, Z, step=1e-5):
     Z = np.array(Z, np.float64)
     gradient = np.empty_like(Z)

@@ -168,10 +168,22 @@ class CpuBackend(Backend):
         return field
 
     def grid_field(
-        self, points: Array, weights: Array | None, order: int, spacing: float, taps: Doubles
+        self,
+        points: Array,
+        weights: Array | None,
+        order: int,
+        spacing: float,
+        taps: Doubles,
+        rungs: Sequence[float],
     ) -> Field:
-        field: Field = kernels.grid_field(points, weights, order, spacing, taps, None)
+        field: Field = kernels.grid_field(points, weights, order, spacing, taps, rungs, None)
         return field
+
+    def scale_to_landmarks(
+        self, distances: Floats, landmarks: Ids, steps: int, start: Floats
+    ) -> Floats:
+        points: Floats = kernels.scale_to_landmarks(distances, landmarks, steps, start)
+        return points
 
     def spread(
         self, points: Array, weights: Array | None, order: int, spacing: float, shape: Sequence[int]

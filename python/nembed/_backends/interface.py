@@ -51,6 +51,8 @@ class UmapKernel:
 
 # The repulsion's K. Those without parameters go by their names, "gaussian" and "cauchy".
 Kernel: TypeAlias = str | UmapKernel
+# Each Gaussian of a ladder is this many times as wide as the one before.
+RUNG_RATIO = 3
 
 
 class Field(Protocol):
@@ -223,8 +225,15 @@ class Backend(ABC):
 
     @abstractmethod
     def grid_field(
-        self, points: Array, weights: Array | None, order: int, spacing: float, taps: Doubles
-    ) -> Field: ...
+        self,
+        points: Array,
+        weights: Array | None,
+        order: int,
+        spacing: float,
+        taps: Doubles,
+        rungs: Sequence[float],
+    ) -> Field:
+        """Of the kernel Σ rungs[k] exp(−d² / 9ᵏ)."""
 
     @abstractmethod
     def spread(

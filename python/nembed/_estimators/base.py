@@ -10,6 +10,7 @@ from typing import Any, ClassVar
 from scipy import sparse
 
 from nembed._affinities.affinities import Affinities
+from nembed._affinities.source import Source
 from nembed._affinities.targets import Targets
 from nembed._backends.interface import Backend, Kernel
 from nembed._estimators import keywords
@@ -22,7 +23,7 @@ from nembed._io.models.digests import digest
 from nembed._io.models.model_file import Fit
 from nembed._layout.history import History, Iteration
 from nembed._layout.layout import Layout
-from nembed._layout.levels import coarsened, finest_level
+from nembed._layout.levels import Level, coarsened, finest_level
 from nembed._layout.settings import Settings
 from nembed._layout.stages import Stage, within_budget
 from nembed._layout.start import standardized, starting_points
@@ -155,6 +156,8 @@ class Embedding(Supervised):
             init = standardized(init, dimension, rng) if plan.is_recipe else keywords.as_given(init)
         start = starting_points(backend, init, source.scores, levels, dimension, rng)
         settings = replace(settings, total_weight=backend.total_weight(affinities.matrix))
+        unit = settings.total_weight / job.size
+        plan, start = self._tied(plan, start, levels, source, unit, job)
         layout = Layout(levels, start, settings, history, rng, checkpoint)
         last, reason = layout.run(plan.stages)
 
@@ -176,6 +179,12 @@ class Embedding(Supervised):
             affinities, backend, attributes, partial(layout.value, method=precise)
         )
         return Fit(layout.embedding(), affinities, objective, attributes)
+
+    def _tied(
+        self, plan: Plan, start: Floats, levels: list[Level], source: Source, unit: float, job: Job
+    ) -> tuple[Plan, Floats]:
+        """The plan and the start, once they follow a layout of the large distances."""
+        return plan, start
 
     def _more_attributes(
         self,

@@ -1,23 +1,27 @@
 """The default embedding and its recipe."""
 
+import copy
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, Self
+
+from sklearn.utils.validation import check_is_fitted
 
 from nembed._affinities.affinities import Affinities
 from nembed._affinities.neighbors.search import Metric
 from nembed._backends.interface import Backend
 from nembed._estimators import keywords
-from nembed._estimators.base import Embedding
 from nembed._estimators.density import density_charges, density_weight
+from nembed._estimators.ladder import Ladder
 from nembed._estimators.plan import Plan, Problem
 from nembed._estimators.recipe import Recipe
 from nembed._estimators.sampled_recipe import SampledRecipe
 from nembed._estimators.shared_doc import with_shared_doc
+from nembed._estimators.tied import Tied
 from nembed._io.models.loading import ESTIMATORS
 from nembed._layout.history import Iteration
 from nembed._layout.stages import Stage
-from nembed._objectives.elastic import CauchyElastic, LogElastic
+from nembed._objectives.elastic import CauchyElastic, LadderElastic, LogElastic
 from nembed._objectives.objective import Objective
 from nembed._objectives.point_data import PointData
 from nembed._optimize.schedule import Schedule
@@ -30,24 +34,30 @@ from nembed.nbody._sampled import FEW_PARTNERS
 
 @ESTIMATORS.add("LogElasticEmbedding")
 @with_shared_doc
-class LogElasticEmbedding(Embedding):
-    """Minimises Σ w log(1 + d²) + λ Σ [exp(−d²) + exp(−d²/s²) / sᴰ] over all ordered pairs.
+class LogElasticEmbedding(Tied):
+    """The default map: Σ w log(1 + d²) + λ Σ Σₛ s⁻ᵖ exp(−d²/s²) + μ N (1 − cos(x, R)).
 
-    d is the distance in the map, D its dimension and s the halo's width. The defaults need no
-    tuning from a hundred points to millions.
-
-    Above 3 dimensions that repulsion would fill space evenly. There, unless `repulsion` or `halo`
-    is given, it is λ Σ 1 / (1 + d²), under which clusters stand apart.
+    d is a distance in the map x, and the first sums run over all ordered pairs. The Gaussians of
+    the widths s = 1, 3, 9, … add up to a heavy tail, which parts the clusters. R is a coarse layout
+    of the data's large distances. The defaults need no tuning from a hundred points to millions;
+    docs/embeddings.md gives them. Above 3 dimensions the repulsion is λ Σ 1 / (1 + d²).
 
     Parameters
     ----------
+    global_weight : "auto" or float
+        How closely the map follows R, as a multiple of a weight that tears nothing: 0 is off, and
+        10 trades some neighbours for truer large distances. "auto" is 1. Without a `reference`, it
+        is 0 above 3 dimensions, and if `init`, `repulsion` or `halo` is given.
+    reference : array of shape (n_points, n_components), optional
+        Your own R, at any scale, with NaN for a row that has no place. For an AnnData, also a key
+        of obsm.
     repulsion : "auto", float or sequence of float
-        The final λ; "auto" is 0.05 for weights that sum to 1 a row. The fit settles the large
-        shapes first and then raises λ in stages. A sequence is followed as it stands, and so is a
-        number when `init` is an array.
     halo : "auto", float or None
-        The width s of a second, faint repulsion that opens gaps between clusters. "auto" is 8, or
-        √n_points / 40 if that is more. None or 0 leaves it out.
+        Giving either makes the repulsion λ Σ [exp(−d²) + exp(−d²/s²) / sᴰ] in D dimensions, which
+        spreads the points of a cluster evenly. `repulsion` is the final λ, by default 0.05 for
+        weights that sum to 1 a row; the fit raises λ to it in stages. A sequence is followed as it
+        stands, and so is a number when `init` is an array. `halo` is s, by default 8, or
+        √n_points / 40 if that is more; None or 0 leaves that Gaussian out.
     densmap : bool, default False
         Keeps sparse regions of the data wide and dense ones small.
     dens_lambda : float, default 2
@@ -70,6 +80,7 @@ class LogElasticEmbedding(Embedding):
     _methods = FIT_METHODS
     _recipe = Recipe()
     _sampled_recipe = SampledRecipe()
+    _ladder = Ladder()
     densmap: bool
     dens_lambda: float
     halo: str | float | None
@@ -86,6 +97,8 @@ class LogElasticEmbedding(Embedding):
         target_weight: float = 0.0,
         repulsion: str | float | Sequence[float] = "auto",
         halo: str | float | None = "auto",
+        global_weight: str | float = "auto",
+        reference: Any = None,
         densmap: bool = False,
         dens_lambda: float = 2.0,
         method: str = "auto",
@@ -104,9 +117,12 @@ class LogElasticEmbedding(Embedding):
     ) -> None:
         self._store(locals())
 
+    def _is_free(self) -> bool:
+        """Whether no keyword names the repulsion."""
+        return all(map(keywords.is_auto, (self.repulsion, self.halo)))
+
     def _kernel(self, dimension: int) -> str:
-        is_free = all(map(keywords.is_auto, (self.repulsion, self.halo)))
-        return "cauchy" if dimension > 3 and is_free else "gaussian"
+        return "cauchy" if dimension > 3 and self._is_free() else "gaussian"
 
     def _partners(self, dimension: int) -> int:
         return FEW_PARTNERS if self._kernel(dimension) == "cauchy" else super()._partners(dimension)
@@ -123,15 +139,33 @@ class LogElasticEmbedding(Embedding):
 
     def _plan(self, problem: Problem) -> Plan:
         density_weight(self.densmap, self.dens_lambda)
+        recipe, size, unit = self._recipe, problem.size, problem.unit
         if self._kernel(problem.dimension) == "cauchy":
-            heavy = self._recipe.heavy_tailed_repulsion * problem.unit / problem.size
+            heavy = recipe.heavy_tailed_repulsion * unit / size
             return self._sampled_recipe.plan(
                 lambda share: CauchyElastic(share * heavy, problem.charges), problem
             )
-        auto = self._recipe.final_repulsion * problem.unit
+        if self._is_free():
+            rungs = self._ladder.rungs(size, problem.dimension)
+            ladder_at = partial(LadderElastic, rungs=rungs, charges=problem.charges)
+            last = self._ladder.final_repulsion(size, problem.dimension) * unit
+            return Plan(recipe.stages(ladder_at, last, problem), is_recipe=True)
+        auto = recipe.final_repulsion * unit
         objective_at = partial(self._objective, problem=problem)
         if final := keywords.end_of_ramp(self.repulsion, auto, problem.has_start):
-            return Plan(self._recipe.stages(objective_at, final, problem), is_recipe=True)
-        iterations = self._recipe.plain_iterations
+            return Plan(recipe.stages(objective_at, final, problem), is_recipe=True)
+        iterations = recipe.plain_iterations
         values = keywords.in_turn(self.repulsion, auto)
         return Plan([Stage(objective_at(value), iterations, "lbfgs") for value in values])
+
+    def _is_tied_by_default(self, dimension: int) -> bool:
+        return self._is_free() and dimension <= 3
+
+    def extend(self, X: Any) -> Self:
+        """A new model of the training rows and then X, with the old points near where they were."""
+        check_is_fitted(self)
+        earlier = self._frozen.objective
+        if not (self._is_free() and isinstance(earlier, LogElastic)):
+            return super().extend(X)
+        # In a model of the first release, "auto" stood for one halo.
+        return copy.copy(self).set_params(halo=earlier.halo).extend(X)

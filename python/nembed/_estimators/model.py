@@ -168,7 +168,7 @@ class Model(
             if hasattr(X, "columns") and self.metric != "precomputed":
                 warn_of_counters(data, list(map(str, getattr(X, "column_names", X.columns))))
         with self._working():
-            fit = self._fit(data, Job(backend, seed, size, dimension, y))
+            fit = self._fit(data, Job(backend, seed, size, dimension, y, data))
         if (labels := other_labels(X)) is not None:
             fit = _with_extras(fit, {"columns": labels})
         if hasattr(X, "iloc") and len(X) == size:  # under MPI, X is a share
@@ -299,6 +299,7 @@ class Model(
                         affinities.matrix, start, len(self.embedding_), lay_out, job.generator()
                     )
                     start, job = placed, replace(job, makes_room=placed is not start)
+                job = replace(job, earlier=self._frozen.objective)
                 fit = extended._fit_near(affinities, start, job)
         kept = {name: each for name, each in self._extras.items() if name in ("cells", "columns")}
         if padded := {name: each.padded(job.size) for name, each in self._annotations.items()}:

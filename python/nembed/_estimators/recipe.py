@@ -16,13 +16,13 @@ from nembed._estimators.plan import Problem
 from nembed._layout.stages import Stage
 from nembed._objectives.objective import Objective
 
-# Pairs of a number of points and the iterations for it; other sizes are interpolated.
-BySize: TypeAlias = tuple[tuple[int, int], ...]
+# Pairs of a number of points and the value for it; other sizes are interpolated.
+BySize: TypeAlias = tuple[tuple[int, float], ...]
 
 
 @dataclass(frozen=True)
 class Recipe:
-    # The last λ. With much less, points stay in clumps; more only spreads the map.
+    # The last λ under one halo. With much less, points stay in clumps; more only spreads the map.
     final_repulsion: float = 0.05
     # Gaps between clusters are about as wide as the halo, so on a large map it grows as √N.
     least_halo: float = 8.0
@@ -91,6 +91,10 @@ class Recipe:
         return [*stages[:-1], last]
 
 
+def between_sizes(values: BySize, size: int) -> float:
+    sizes, at_sizes = zip(*values, strict=True)
+    return float(np.interp(math.log(size), np.log(sizes), at_sizes))
+
+
 def for_size(iterations: BySize, size: int) -> int:
-    sizes, counts = zip(*iterations, strict=True)
-    return round(float(np.interp(math.log(size), np.log(sizes), counts)))
+    return round(between_sizes(iterations, size))

@@ -5,16 +5,20 @@ from typing import ClassVar
 
 from nembed._backends.interface import LOGARITHMIC, QUADRATIC, AttractionShape
 from nembed._objectives.fixed_map import FixedMap, Repeller, relative_charges
+from nembed._objectives.global_term import GlobalTerm
 from nembed._objectives.objective import OBJECTIVES
 from nembed._objectives.pair_sums import PairSums
 from nembed._objectives.point_data import PointData
 from nembed._objectives.terms import Term
 from nembed._utils.types import Array
+from nembed._utils.validation import whole_number
+
+_MOST_RUNGS = 24
 
 
 @OBJECTIVES.add("elastic")
 @dataclass(frozen=True)
-class Elastic:
+class Elastic(GlobalTerm):
     kernel: ClassVar[str] = "gaussian"
     shape: ClassVar[AttractionShape] = QUADRATIC
     times_total_weight: ClassVar[bool] = False
@@ -23,7 +27,8 @@ class Elastic:
 
     def energy(self, sums: PairSums, points: Array) -> Term:
         """E = Σ w d² + λ Σ w⁻ exp(−d²)."""
-        return sums.attraction(points, self.shape) + self.repulsion * sums.repulsion(points)
+        energy = sums.attraction(points, self.shape) + self.repulsion * sums.repulsion(points)
+        return self._with_pull(energy, sums, points)
 
     def repellers(self, fixed: FixedMap) -> list[Repeller]:
         return [fixed.repeller(self.kernel, self.repulsion)]
@@ -31,7 +36,7 @@ class Elastic:
 
 @OBJECTIVES.add("log_elastic")
 @dataclass(frozen=True)
-class LogElastic:
+class LogElastic(GlobalTerm):
     kernel: ClassVar[str] = "gaussian"
     shape: ClassVar[AttractionShape] = LOGARITHMIC
     times_total_weight: ClassVar[bool] = False
@@ -48,7 +53,8 @@ class LogElastic:
             repulsive += self.halo ** -points.shape[1] * sums.repulsion(
                 points, self.halo, self.charges
             )
-        return sums.attraction(points, self.shape) + self.repulsion * repulsive
+        energy = sums.attraction(points, self.shape) + self.repulsion * repulsive
+        return self._with_pull(energy, sums, points)
 
     def repellers(self, fixed: FixedMap) -> list[Repeller]:
         charges = relative_charges(self.charges)
@@ -59,9 +65,35 @@ class LogElastic:
         ]
 
 
+@OBJECTIVES.add("ladder_elastic")
+@dataclass(frozen=True)
+class LadderElastic(GlobalTerm):
+    """The default. Its Gaussians add up to a heavy tail, under which clusters stand apart."""
+
+    kernel: ClassVar[str] = "gaussian"
+    shape: ClassVar[AttractionShape] = LOGARITHMIC
+    times_total_weight: ClassVar[bool] = False
+
+    repulsion: float
+    rungs: tuple[float, ...]  # the weights of the widths 1, 3, 9, …
+    charges: PointData | None = None
+
+    def __post_init__(self) -> None:
+        whole_number(len(self.rungs), "the number of rungs", 1, _MOST_RUNGS)
+
+    def energy(self, sums: PairSums, points: Array) -> Term:
+        """E = Σ w log(1 + d²) + λ Σ Σₖ rungs[k] exp(−d² / 9ᵏ)."""
+        repulsive = sums.ladder(points, self.rungs, self.charges)
+        energy = sums.attraction(points, self.shape) + self.repulsion * repulsive
+        return self._with_pull(energy, sums, points)
+
+    def repellers(self, fixed: FixedMap) -> list[Repeller]:
+        return fixed.ladder(self.rungs, self.repulsion, relative_charges(self.charges))
+
+
 @OBJECTIVES.add("cauchy_elastic")
 @dataclass(frozen=True)
-class CauchyElastic:
+class CauchyElastic(GlobalTerm):
     """The default above three dimensions, where a Gaussian would fill space evenly."""
 
     kernel: ClassVar[str] = "cauchy"
@@ -74,7 +106,8 @@ class CauchyElastic:
     def energy(self, sums: PairSums, points: Array) -> Term:
         """E = Σ w log(1 + d²) + λ Σ 1 / (1 + d²)."""
         repulsive = sums.repulsion(points, 1, self.charges)
-        return sums.attraction(points, self.shape) + self.repulsion * repulsive
+        energy = sums.attraction(points, self.shape) + self.repulsion * repulsive
+        return self._with_pull(energy, sums, points)
 
     def repellers(self, fixed: FixedMap) -> list[Repeller]:
         return [fixed.repeller(self.kernel, self.repulsion, 1, relative_charges(self.charges))]

@@ -8,11 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from nembed._backends.cpu import CPU
-from nembed._backends.interface import Backend, Field, Kernel, UmapKernel
+from nembed._backends.interface import RUNG_RATIO, Backend, Field, Kernel, UmapKernel
 from nembed._objectives.point_data import PointData
 from nembed._utils.types import Doubles, on_host
 from nembed.nbody._accuracy import method_at
 from nembed.nbody._centroids import Summary, summary_of
+from nembed.nbody._grid import Grid
 from nembed.nbody._lattice import Lattice
 from nembed.nbody._methods import FIT_METHODS, best_method
 from nembed.nbody._sampled import PARTNERS_FOR_VALUE, Sampled
@@ -67,6 +68,22 @@ class FixedMap:
         )
         shifted = method.covering(backend, sources, charges, low, high)
         return Repeller(shifted.inner, coefficient, width, 0, (width * shifted.origin).tolist())
+
+    def ladder(
+        self, rungs: tuple[float, ...], coefficient: float, weights: Doubles | None
+    ) -> list[Repeller]:
+        """The same for the kernel Σ rungs[k] exp(−d² / 9ᵏ)."""
+        method = method_at(self._method_for("gaussian"), _ERRORS["gaussian"], self.dimension)
+        if not isinstance(method, Grid):
+            return [
+                self.repeller("gaussian", coefficient * rung, RUNG_RATIO**k, weights)
+                for k, rung in enumerate(rungs)
+            ]
+        charges = None if weights is None else self.backend.to_device(weights)
+        field = method.with_rungs(rungs).field(
+            self.backend, self.backend.to_device(self.points), charges
+        )
+        return [Repeller(field, coefficient, 1, 0, [0] * self.dimension)]
 
     def _summarized(
         self, kernel: Kernel, coefficient: float, width: float, summary: Summary

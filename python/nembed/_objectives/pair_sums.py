@@ -3,13 +3,19 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+import numpy as np
+
 from nembed._backends.graph import Graph
-from nembed._backends.interface import AttractionShape, dot
+from nembed._backends.interface import RUNG_RATIO, AttractionShape, dot
 from nembed._objectives.point_data import LevelData, PointData
 from nembed._objectives.terms import Term, added_up
 from nembed._optimize.problem import Evaluation
 from nembed._utils.types import Array
+from nembed.nbody._grid import Grid
 from nembed.nbody._method import Method
+
+# Keeps the cosine smooth where all points lie at the origin.
+_LEAST_SQUARED_LENGTH = 1e-6
 
 
 @dataclass(frozen=True)
@@ -40,6 +46,30 @@ class PairSums:
         else:
             value, force = backend.pair_weighted_sums(at, pairs)
         return Term(backend.sum(value), ((-4 / width, force),))
+
+    def ladder(self, points: Array, rungs: tuple[float, ...], charges: PointData | None) -> Term:
+        """Σₖ rungs[k] times the repulsion at the width 3ᵏ. A grid makes all in one pass."""
+        if isinstance(self.method, Grid):
+            together = PairSums(self.graph, self.level, self.method.with_rungs(rungs))
+            return together.repulsion(points, 1, charges)
+        terms = (
+            weight * self.repulsion(points, RUNG_RATIO**k, charges)
+            for k, weight in enumerate(rungs)
+        )
+        return sum(terms, Term(0))
+
+    def cosine(self, points: Array, reference: PointData, placed: PointData | None) -> Term:
+        """Between the map and a `reference` of length 1, as two long vectors.
+
+        A row counts in the map's length as much as `placed` says.
+        """
+        backend, pulls = self.graph.backend, self.level.totals_of(reference)
+        both = self.level.charges(placed)
+        weighted = points if both is None else backend.divide_rows(points, both[1])
+        along, squared = backend.dot_products([pulls, weighted], [points])[:, 0]
+        inverse = 1 / np.sqrt(squared + _LEAST_SQUARED_LENGTH)
+        cosine = along * inverse
+        return Term(cosine, ((inverse, pulls), (-cosine * inverse**2, weighted)))
 
     def evaluate(self, energy: Callable[["PairSums", Array], Term], points: Array) -> Evaluation:
         backend = self.graph.backend

@@ -34,6 +34,7 @@ class LevelData:
     # Coarsens, reorders and shards an array that has a row for each row of the data.
     localize: Callable[[Floats], Array] = lambda values: values
     _localized: dict[PointData, Array] = field(default_factory=dict)
+    _totals: dict[PointData, Array] = field(default_factory=dict)
     _charges: dict[PointData, tuple[Array, Array]] = field(default_factory=dict)
 
     def charges(self, data: PointData | None) -> tuple[Array, Array] | None:
@@ -48,6 +49,13 @@ class LevelData:
             sums = self.values_of(data) * (1 if self.masses is None else self.masses)
             self._charges[data] = sums, 1 / sums
         return self._charges[data]
+
+    def totals_of(self, data: PointData) -> Array:
+        """Each point's sum over its rows, of data with columns."""
+        if data not in self._totals:
+            means = self.values_of(data)
+            self._totals[data] = means if self.masses is None else means * self.masses[:, None]
+        return self._totals[data]
 
     def values_of(self, data: PointData) -> Array:
         if data not in self._localized:

@@ -35,6 +35,10 @@ def pack_value(value: Any, name: str, arrays: dict[str, Array]) -> Any:
     if isinstance(value, list | tuple) and np.ndim(value) == 1:
         return [pack_value(part, name, arrays) for part in value]
     arrays[name] = as_numbers(value, name)
+    # Every array in a file is finite, so that a damaged one is noticed.
+    if (gaps := np.isnan(arrays[name])).any():
+        arrays |= {name: np.where(gaps, 0, arrays[name]), f"{name}.gaps": gaps}
+        return {"array": name, "gaps": f"{name}.gaps"}
     return {"array": name}
 
 
@@ -45,7 +49,10 @@ def unpack_value(packed: Any, archive: Archive) -> Any:
         return RECORDS.named(name)(*(unpack_value(part, archive) for part in packed[name]))
     if "dict" in packed:
         return {key: unpack_value(part, archive) for key, part in packed["dict"].items()}
-    return archive.array(packed["array"])
+    array = archive.array(packed["array"])
+    if "gaps" in packed:
+        return np.where(archive.array(packed["gaps"], bool, array.shape), np.nan, array)
+    return array
 
 
 def pack_sparse(matrix: sparse.csr_array, name: str, arrays: dict[str, Array]) -> None:

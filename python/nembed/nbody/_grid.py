@@ -16,18 +16,24 @@ class Grid:
     order: int
     spacing: float
     reach: float
+    rungs: tuple[float, ...] = (1,)  # the weights of Gaussians of the widths 1, 3, 9, …
 
     @classmethod
     def within(cls, error: float, reach: float, dimension: int, order: int) -> "Grid":
         """Errs by at most `error` for a pair of unit weights, if `order` allows it."""
         return cls(order, spacing_for(error, dimension, order, "gaussian"), reach)
 
+    def with_rungs(self, rungs: tuple[float, ...]) -> "Grid":
+        return Grid(self.order, self.spacing, self.reach, rungs)
+
     @property
     def tap_count(self) -> int:
         return len(_taps(self))
 
     def field(self, backend: Backend, points: Array, weights: Array | None = None) -> Field:
-        return backend.grid_field(points, weights, self.order, self.spacing, _taps(self))
+        return backend.grid_field(
+            points, weights, self.order, self.spacing, _taps(self), self.rungs
+        )
 
 
 @functools.lru_cache(maxsize=256)

@@ -24,6 +24,7 @@ class Boxes {
   }
 
   Id count() const { return Id(keys_.size()); }
+  const std::vector<Key<D>>& keys() const { return keys_; }
   const Key<D>& key(Id box) const { return keys_[box]; }
   Piece whole(Id box) const { return {box, starts_[box], starts_[box + 1]}; }
   Id population(Id box) const { return starts_[box + 1] - starts_[box]; }

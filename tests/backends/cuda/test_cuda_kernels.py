@@ -50,6 +50,15 @@ def test_fields(gpu, name, accuracy, kernel, error, dimension, dtype, rng):
         assert_array_equal(found[1], again[1])
 
 
+def test_a_ladder_of_gaussians(gpu, rng):
+    sources, targets = (9 * rng.normal(size=(size, 2)).astype("f4") for size in (500, 50))
+    method = method_at("grid", 1e-3, 2).with_rungs((1, 0.2, 0.05))
+    field, wanted = method.field(gpu, gpu.to_device(sources)), method.field(CPU, sources)
+    for at in (None, 3 * targets):
+        found = [part.get() for part in field.evaluate(None if at is None else gpu.to_device(at))]
+        assert reference.field_error(found, wanted.evaluate(at)) < 1e-3
+
+
 @pytest.mark.parametrize(("name", "accuracy"), [("grid", 1e-3), ("fgt", 6), ("barnes_hut", 0)])
 def test_far_points_cost_no_memory(gpu, name, accuracy, rng):
     points = rng.normal(size=(600, 2)).astype("f4")

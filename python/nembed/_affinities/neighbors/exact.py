@@ -64,6 +64,14 @@ class Exact:
         )
         return np.vstack(list(rows))
 
+    def distances_from(self, chosen: Ids) -> Doubles:
+        """To every row, in any unit. Under the cosine they are chords, which a map can show."""
+        size, ruler = self._training.rows.shape[0], self._ruler
+        values = self.between(chosen, np.tile(np.arange(size, dtype=np.int32), (len(chosen), 1)))
+        root = 1 if ruler is None else {"squares": 2, "powers": ruler.p}.get(ruler.measure.name, 1)
+        distances: Doubles = np.maximum(values, 0) ** (1 / root)
+        return distances
+
 
 def _by_products(X: Any, metric: str, asked: Any, k: int) -> Neighbors:
     step, parts = max(1, _ENTRIES_PER_INDEX // X.shape[1]), []

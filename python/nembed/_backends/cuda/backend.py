@@ -12,7 +12,7 @@ from nembed._backends.cpu import CPU
 from nembed._backends.cuda import bases, graphs, placement, search, vectors
 from nembed._backends.cuda.extents import Extents
 from nembed._backends.cuda.kernels import cupy
-from nembed._backends.cuda.lattices import Lattice, LatticeField, gauss_transform
+from nembed._backends.cuda.lattices import Lattice, LatticeField, gauss_ladder, gauss_transform
 from nembed._backends.cuda.pairwise import ExactField, TreeField, isolated_log_sums, sampled_sums
 from nembed._backends.cuda.transfers import uploaded
 from nembed._backends.interface import (
@@ -164,10 +164,16 @@ class CudaBackend(Backend):
         )
 
     def grid_field(
-        self, points: Array, weights: Array | None, order: int, spacing: float, taps: Doubles
+        self,
+        points: Array,
+        weights: Array | None,
+        order: int,
+        spacing: float,
+        taps: Doubles,
+        rungs: Sequence[float],
     ) -> Field:
-        return gauss_transform(
-            points, weights, self.bounds(points), bases.splines(order, spacing), taps
+        return gauss_ladder(
+            points, weights, self.bounds(points), bases.splines(order, spacing), taps, rungs
         )
 
     def spread(

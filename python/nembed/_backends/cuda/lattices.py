@@ -9,7 +9,7 @@ import numpy as np
 from nembed._backends.cuda.bases import Basis
 from nembed._backends.cuda.kernels import Kernels, cupy
 from nembed._backends.cuda.pairwise import DeviceField, TreeField
-from nembed._backends.interface import Field
+from nembed._backends.interface import RUNG_RATIO, Field
 from nembed._backends.scalars import quotient
 from nembed._utils.types import Doubles
 
@@ -84,6 +84,39 @@ class _TwoFields:
             self.rest.evaluate(at),
         )
         return values + more_values, forces + more_forces
+
+
+@dataclass(frozen=True)
+class _Ladder:
+    weights: Sequence[float]
+    rungs: list[Field]  # each over the sources divided by its width
+
+    def evaluate(self, targets: Any = None) -> tuple[Any, Any]:
+        values = forces = 0
+        for k, (weight, rung) in enumerate(zip(self.weights, self.rungs, strict=True)):
+            width = RUNG_RATIO**k
+            value, force = rung.evaluate(None if targets is None else targets / width)
+            values, forces = values + weight * value, forces + weight / width * force
+        return values, forces
+
+
+def gauss_ladder(
+    points: Any,
+    weights: Any,
+    box: tuple[Doubles, Doubles],
+    basis: Basis,
+    taps: Doubles,
+    rungs: Sequence[float],
+) -> Field:
+    """Each Gaussian has a lattice of its own, with a margin as wide as its reach."""
+    if list(rungs) == [1]:
+        return gauss_transform(points, weights, box, basis, taps)
+    widths = [RUNG_RATIO**k for k in range(len(rungs))]
+    fields = [
+        gauss_transform(points / width, weights, (box[0] / width, box[1] / width), basis, taps)
+        for width in widths
+    ]
+    return _Ladder(rungs, fields)
 
 
 def gauss_transform(

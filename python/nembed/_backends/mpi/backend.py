@@ -87,10 +87,16 @@ class MpiBackend(CpuBackend):
         return self._replicated(CPU.fgt_field, points, weights, options)
 
     def grid_field(
-        self, points: Array, weights: Array | None, order: int, spacing: float, taps: Doubles
+        self,
+        points: Array,
+        weights: Array | None,
+        order: int,
+        spacing: float,
+        taps: Doubles,
+        rungs: Sequence[float],
     ) -> Field:
         exchange = self.comm.others if self.comm.size > 1 else None
-        field: Field = kernels.grid_field(points, weights, order, spacing, taps, exchange)
+        field: Field = kernels.grid_field(points, weights, order, spacing, taps, rungs, exchange)
         return field
 
     def spread(

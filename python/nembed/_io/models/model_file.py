@@ -96,6 +96,8 @@ def unpack_fit(archive: Archive, training: Training | None = None) -> Fit:
         if isinstance(value, PointData):
             if value.values.dtype != np.float32 or len(value.values) != size:
                 raise ValueError(f"{name} does not have a row of floats for each point")
+        elif isinstance(value, list):
+            parameters[name] = tuple(real_number(each, name, most=1e30) for each in value)
         elif value is not None or name == "repulsion":
             real_number(value, name, 1 if name == "halo" else 0, most=1e30)
     objective = OBJECTIVES.named(header["objective"])(**parameters)

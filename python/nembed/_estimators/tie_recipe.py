@@ -1,0 +1,61 @@
+"""The global term's tuned constants: the layout that it follows, and its weight μ."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from nembed._estimators.job import Job
+from nembed._estimators.plan import Plan
+from nembed._layout.global_layout import Diffusion, Distances, scaled
+from nembed._layout.levels import Level
+from nembed._layout.start import standardized
+from nembed._objectives.global_term import GlobalTerm
+from nembed._utils.types import Floats
+
+
+@dataclass(frozen=True)
+class TieRecipe:
+    # How long the scaled places diffuse along the graph. Without that, a cluster that the scaling
+    # has spread over another is torn in two. A higher `global_weight` shortens it in proportion.
+    smoothing: float = 45
+    # μ is this over the layout's strain: one that stretches the edges would tear the map if it
+    # pulled hard, and one that the graph agrees with can be followed closely.
+    weight_times_strain: float = 0.0017
+    weights: tuple[float, float] = (0.1, 3.0)
+    given_weight: float = 1.0  # μ for the user's reference
+    # The share of μ in the first stages, where a small map's branches are still easily cut.
+    first_share: float = 0.3
+
+    def derived(
+        self,
+        levels: list[Level],
+        distances: Distances,
+        start: Floats,
+        unit: float,
+        job: Job,
+        factor: float,
+    ) -> tuple[Floats, float]:
+        """The last level's places in a layout of the distances, and the μ that suits it."""
+        # Not the seed: a fit that resumes must find the same layout, whether or not it has one.
+        rng, walk = np.random.default_rng(0), Diffusion(job.backend, levels[-1], unit)
+        rough = scaled(levels, distances, start, rng)
+        smooth = walk.smoothed(rough, self.smoothing)
+        least, most = self.weights
+        weight = max(
+            least,
+            self.weight_times_strain / max(walk.strain(smooth), self.weight_times_strain / most),
+        )
+        if factor > 1:
+            smooth = walk.smoothed(rough, self.smoothing / factor)
+        return standardized(smooth, job.dimension, rng), weight
+
+    def tied(self, plan: Plan, places: Floats, weight: float, ramps: bool) -> Plan:
+        term, stages = GlobalTerm().tied_to(places, weight), plan.stages
+        shares = np.geomspace(1, self.first_share if ramps else 1, len(stages))[::-1].tolist()
+        objectives: list[Any] = [stage.objective for stage in stages]
+        stages = [
+            replace(stage, objective=objective.tied_like(term, share))
+            for stage, objective, share in zip(stages, objectives, shares, strict=True)
+        ]
+        return replace(plan, stages=stages)
