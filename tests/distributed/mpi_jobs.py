@@ -14,7 +14,7 @@ from sklearn.datasets import load_digits
 import nembed
 from nembed import distributed
 from nembed._affinities.neighbors import ivf_search
-from nembed._estimators.recipe import Recipe
+from nembed._estimators.ladder import Ladder
 from nembed._layout import level_embedding, levels
 
 WORLD = MPI.COMM_WORLD
@@ -56,7 +56,7 @@ def estimators():
 
 def index_levels_and_saving():
     ivf_search._MOST_EXACT_WORK, ivf_search._AXES, levels.MOST_COARSE_POINTS = 0, 32, 300
-    nembed.LogElasticEmbedding._recipe = Recipe(group_repulsion=0.1)
+    nembed.LogElasticEmbedding._ladder = Ladder(group_repulsion=0.1)
     level_embedding._MOST_GROUPS_FOR_ONE = 300
     rows = X.copy()
     rows[-3:] = rows[0]

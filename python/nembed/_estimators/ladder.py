@@ -21,6 +21,8 @@ class Ladder:
     # The widest Gaussian is this times the square root of the points, or in space the cube root:
     # about a cluster's width.
     widest: float = 0.3
+    # Its wide Gaussians hold a stray row where it is, so groups must split sooner than under a halo.
+    group_repulsion: float = 0.007
 
     def rungs(self, size: int, dimension: int) -> tuple[float, ...]:
         """The widest fades in, so that one more row never changes the map at a stroke."""

@@ -22,10 +22,12 @@ class TieRecipe:
     # μ is this over the layout's strain: one that stretches the edges would tear the map if it
     # pulled hard, and one that the graph agrees with can be followed closely.
     weight_times_strain: float = 0.0017
-    weights: tuple[float, float] = (0.1, 3.0)
+    weights: tuple[float, float] = (0.1, 5.0)
     given_weight: float = 1.0  # μ for the user's reference
     # The share of μ in the first stages, where a small map's branches are still easily cut.
     first_share: float = 0.3
+    # The most μ that they take at `global_weight=1`. More folds a surface before it has spread out.
+    most_first_weight: float = 0.5
 
     def derived(
         self,
@@ -50,9 +52,12 @@ class TieRecipe:
             smooth = walk.smoothed(rough, self.smoothing / factor)
         return standardized(smooth, job.dimension, rng), weight
 
-    def tied(self, plan: Plan, places: Floats, weight: float, ramps: bool) -> Plan:
+    def first_share_of(self, weight: float) -> float:
+        return min(self.first_share, self.most_first_weight / weight)
+
+    def tied(self, plan: Plan, places: Floats, weight: float, first_share: float = 1) -> Plan:
         term, stages = GlobalTerm().tied_to(places, weight), plan.stages
-        shares = np.geomspace(1, self.first_share if ramps else 1, len(stages))[::-1].tolist()
+        shares = np.geomspace(1, first_share, len(stages))[::-1].tolist()
         objectives: list[Any] = [stage.objective for stage in stages]
         stages = [
             replace(stage, objective=objective.tied_like(term, share))

@@ -77,10 +77,10 @@ class Tied(Embedding):
             if (old := job.earlier.places()) is None:
                 return plan, start
             weight = job.earlier.pull / np.count_nonzero(~np.isnan(old[:, 0]))
-            return recipe.tied(plan, _padded(old, job.size), weight, ramps=False), start
+            return recipe.tied(plan, _padded(old, job.size), weight), start
         if factor and self.reference is not None:
             places = _checked(self.reference, job.size, job.dimension)
-            plan = recipe.tied(plan, places, factor * recipe.given_weight * unit, ramps=False)
+            plan = recipe.tied(plan, places, factor * recipe.given_weight * unit)
             return plan, _start_at(places, levels, job) if self._starts_by_itself() else start
         distances = _distances_of(source, job, self.metric)
         if not factor or distances is None:
@@ -94,7 +94,8 @@ class Tied(Embedding):
             start = standardized(places, job.dimension, job.generator())
         for level in reversed(every):
             places = level.expanded(places)
-        return recipe.tied(plan, places, factor * weight * unit, ramps=plan.is_recipe), start
+        first_share = recipe.first_share_of(weight) if plan.is_recipe else 1
+        return recipe.tied(plan, places, factor * weight * unit, first_share), start
 
 
 def _checked(reference: Any, size: int, dimension: int) -> Floats:
