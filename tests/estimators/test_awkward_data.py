@@ -181,6 +181,7 @@ def test_what_is_no_table_of_numbers_is_refused(X, message):
         nembed.embed(X)
 
 
+@pytest.mark.filterwarnings("ignore:.*have no edge left")  # UMAP, of opposite rows
 @settings(max_examples=150)
 @given(
     seed=st.integers(0, 2**16),
@@ -197,7 +198,7 @@ def test_any_small_table_gives_a_finite_map(
 ):
     X = np.random.default_rng(seed).integers(levels, size=(size, features))
     X = scale * (cdist(X, X) if metric == "precomputed" else X)
-    model = estimator(dimension, metric=metric, random_state=seed).fit(X)
+    model = estimator(n_components=dimension, metric=metric, random_state=seed).fit(X)
     assert model.embedding_.shape == (size, dimension)
     assert np.isfinite(model.embedding_).all() and np.isfinite(model.objective_)
     assert np.isfinite(model.transform(X[::-1] / 2)).all()

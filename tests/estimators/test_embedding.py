@@ -93,7 +93,7 @@ def test_max_iter_bounds_all_stages_together(max_iter, digits):
 
 
 def test_a_given_start_with_a_given_repulsion_continues_a_fit(digits):
-    first = LogElasticEmbedding(random_state=0).fit(digits[0])
+    first = LogElasticEmbedding(repulsion=0.05, random_state=0).fit(digits[0])
     again = LogElasticEmbedding(init=first.embedding_, repulsion=0.05, max_iter=10).fit(
         first.affinities_
     )

@@ -61,7 +61,9 @@ def test_the_weight_buys_large_distances_for_few_neighbours():
         (X * 1e-200, {}),
         (cdist(X, X), {"metric": "precomputed"}),
         (islands(14_000), {}),
-        (islands(7000), {"global_weight": 1, "halo": 8, "repulsion": [1e-3, 0.05], "max_iter": 60}),
+        (islands(7000), {"global_weight": 3, "halo": 8, "repulsion": [1e-3, 0.05], "max_iter": 60}),
+        (X, {"global_weight": 1, "init": "random"}),
+        (X, {"global_weight": 1, "init": X[:, 1::-1]}),
         (X, {"global_weight": 1, "n_components": 5}),
         (np.vstack([X, X[:5] + 1e7]), {}),
     ],
@@ -90,7 +92,9 @@ def test_distances_to_landmarks(metric, rng):
     search = Affinities.from_data(rows, metric=metric)._source.search
     chosen, landmarks = np.arange(0, 90, 2, dtype=np.int32), np.array([30, 3, 4], np.int32)
     found = distances_among_rows(CPU.comm, search, chosen, landmarks)
-    wanted = cdist(rows[chosen[landmarks]], rows[chosen], metric).clip(0)
+    wanted = cdist(
+        rows[chosen[landmarks]], rows[chosen], metric.replace("manhattan", "cityblock")
+    ).clip(0)
     wanted **= 0.5 if metric in ("cosine", "sqeuclidean") else 1
     assert_allclose(found / found.max(), wanted / wanted.max(), atol=2e-3)
 

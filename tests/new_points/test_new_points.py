@@ -1,6 +1,7 @@
 import pickle
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -39,9 +40,19 @@ def model(request, split):
     return request.param(random_state=0).fit(split[0])
 
 
+def umap_energy(made, ends, weights, Z, x):
+    a, b, charges = made.a, made.b, made.charges.values
+    softened = reference.squared_distances(x[None], ends)[0] + 1e-4 * a ** (-1 / b)
+    near = reference.umap_repulsion(reference.squared_distances(x[None], Z)[0], a, b, made.core)[0]
+    push = 2 / 3 * made.repulsion * np.median(charges) * (charges @ near)
+    return weights @ np.log1p(a * softened**b) + push
+
+
 def new_point_energy(model, ids, weights):
     """E′ / 2 for one new point, over all pairs."""
     Z, kind = model.embedding_.astype(float), type(model)
+    if kind is UMAP:
+        return partial(umap_energy, model._frozen.objective, Z[ids], weights, Z)
     kernel = reference.cauchy if kind is TSNE else reference.gaussian
     others = kernel(reference.squared_distances(Z)).sum(axis=1) - 1
 
@@ -61,20 +72,23 @@ def new_point_energy(model, ids, weights):
 
 
 def assert_at_local_minima(model, train, new):
-    k, perplexity = (90, 30) if isinstance(model, TSNE) else (15, 10)
+    k, perplexity = {TSNE: (90, 30), UMAP: (14, None)}.get(type(model), (15, 10))
     distances, ids = NearestNeighbors().fit(train).kneighbors(new, k)
-    weights = reference.entropic_weights(distances.astype(float), perplexity)
+    if perplexity:
+        weights = reference.entropic_weights(distances.astype(float), perplexity)
+    else:
+        weights = reference.fuzzy_weights(distances.astype(float), np.log2(15), connectivity=0)
     for place, *ties in zip(model.transform(new).astype(float), ids, weights, strict=True):
         energy = new_point_energy(model, *ties)
         simplex = place + 0.02 * np.vstack([np.zeros(len(place)), np.eye(len(place))])
         best = minimize(energy, place, method="Nelder-Mead", options={"initial_simplex": simplex})
-        assert energy(place) - best.fun < 1e-5
-        assert np.linalg.norm(best.x - place) < 0.02
+        # UMAP's field is that of the map's centroids, and so is only near the exact one.
+        gap, distance = (5e-3, 0.05) if isinstance(model, UMAP) else (1e-5, 0.02)
+        assert energy(place) - best.fun < gap
+        assert np.linalg.norm(best.x - place) < distance
 
 
 def test_each_point_lands_at_a_local_minimum_of_the_exact_energy(model, split):
-    if isinstance(model, UMAP):
-        pytest.skip("test_umap.py has UMAP's energy")
     assert_at_local_minima(model, split[0], split[1][:25])
 
 

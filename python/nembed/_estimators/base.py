@@ -27,6 +27,7 @@ from nembed._layout.levels import Level, coarsened, finest_level
 from nembed._layout.settings import Settings
 from nembed._layout.stages import Stage, within_budget
 from nembed._layout.start import standardized, starting_points
+from nembed._objectives.elastic import LadderElastic
 from nembed._objectives.objective import Objective
 from nembed._objectives.point_data import PointData
 from nembed._optimize.momentum import Pace
@@ -44,6 +45,8 @@ from nembed.nbody._sampled import MANY_PARTNERS, PARTNERS_FOR_VALUE
 _FINAL_ERROR = 3e-4
 # Enough for new rows to settle among the old, and too few for the old to wander.
 _EXTENDING_ITERATIONS = 15
+# A heavy tail goes on to widen the whole map, which does nothing for the new rows.
+_EXTENDING_ITERATIONS_OF_LADDER = 10
 _EXTENDING_PACE = Pace(first_rate=0.25)
 # Of a fit's time, for the progress bar.
 _GRAPH_SHARE = 0.5
@@ -125,6 +128,8 @@ class Embedding(Supervised):
         # Under a quadratic attraction, a new group draws the whole map into another shape.
         takes_longer = settings.is_sampled or (job.makes_room and objective.shape.is_quadratic)
         iterations = _EXTENDING_ITERATIONS * (4 if takes_longer else 1)
+        if isinstance(objective, LadderElastic) and not takes_longer:
+            iterations = _EXTENDING_ITERATIONS_OF_LADDER
         plan = Plan([Stage(objective, iterations, "lbfgs", pace=_EXTENDING_PACE)])
         history = History(self.callback, self.verbose)
         return self._lay_out(affinities, start, plan, job, method, settings, history, None)

@@ -2,7 +2,6 @@
 
 import copy
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import partial
 from typing import Any, Self
 
@@ -150,7 +149,7 @@ class LogElasticEmbedding(Tied):
             rungs = self._ladder.rungs(size, problem.dimension)
             ladder_at = partial(LadderElastic, rungs=rungs, charges=problem.charges)
             last = self._ladder.final_repulsion(size, problem.dimension) * unit
-            recipe = replace(recipe, group_repulsion=self._ladder.group_repulsion)
+            recipe = self._ladder.schedule(recipe, size, problem.dimension)
             return Plan(recipe.stages(ladder_at, last, problem), is_recipe=True)
         auto = recipe.final_repulsion * unit
         objective_at = partial(self._objective, problem=problem)

@@ -11,7 +11,7 @@ from nembed._layout.global_layout import Diffusion, Distances, scaled
 from nembed._layout.levels import Level
 from nembed._layout.start import standardized
 from nembed._objectives.global_term import GlobalTerm
-from nembed._utils.types import Floats
+from nembed._utils.types import Array, Floats
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class TieRecipe:
         self,
         levels: list[Level],
         distances: Distances,
-        start: Floats,
+        guess: Array | None,
         unit: float,
         job: Job,
         factor: float,
@@ -41,7 +41,7 @@ class TieRecipe:
         """The last level's places in a layout of the distances, and the μ that suits it."""
         # Not the seed: a fit that resumes must find the same layout, whether or not it has one.
         rng, walk = np.random.default_rng(0), Diffusion(job.backend, levels[-1], unit)
-        rough = scaled(levels, distances, start, rng)
+        rough = scaled(levels, distances, guess, job.dimension, rng)
         smooth = walk.smoothed(rough, self.smoothing)
         least, most = self.weights
         weight = max(

@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
+from scipy.linalg import orthogonal_procrustes
 
 from nembed._affinities.landmarks import distances_among_rows, distances_in_matrix
 from nembed._affinities.source import Source
@@ -85,14 +86,17 @@ class Tied(Embedding):
         distances = _distances_of(source, job, self.metric)
         if not factor or distances is None:
             return plan, start
-        coarser = coarsened(job.backend, levels[-1])[1:]
-        every, rough = [*levels, *coarser], start
-        for finer, level in zip(every[len(levels) - 1 :], coarser, strict=False):
-            rough = level.centroids(rough, finer.masses)
-        places, weight = recipe.derived(every, distances, rough, unit, job, factor)
-        if self._starts_by_itself() and not coarser:
+        init = self._start(job.size, job.dimension)
+        every = [*levels, *coarsened(job.backend, levels[-1])[1:]]
+        guess = source.scores if isinstance(init, str) else init
+        places, weight = recipe.derived(every, distances, guess, unit, job, factor)
+        for level in reversed(every[len(levels) :]):
+            places = level.expanded(places)
+        if self._starts_by_itself():
             start = standardized(places, job.dimension, job.generator())
-        for level in reversed(every):
+        elif isinstance(init, str):
+            start = start @ orthogonal_procrustes(start, places)[0]
+        for level in reversed(levels):
             places = level.expanded(places)
         first_share = recipe.first_share_of(weight) if plan.is_recipe else 1
         return recipe.tied(plan, places, factor * weight * unit, first_share), start

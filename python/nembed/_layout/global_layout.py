@@ -8,9 +8,9 @@ from scipy.special import ive
 
 from nembed._backends.cpu import CPU
 from nembed._backends.interface import QUADRATIC, Backend
-from nembed._layout.levels import Level
+from nembed._layout.levels import Level, group_means
 from nembed._layout.start import standardized
-from nembed._utils.types import Floats, Ids
+from nembed._utils.types import Array, Floats, Ids
 
 # From the landmarks among some rising rows to all of those.
 Distances = Callable[[Ids, Ids], Floats]
@@ -21,15 +21,24 @@ _STEPS = 30
 
 
 def scaled(
-    levels: Sequence[Level], distances: Distances, start: Floats, rng: np.random.Generator
+    levels: Sequence[Level],
+    distances: Distances,
+    guess: Array | None,
+    dimension: int,
+    rng: np.random.Generator,
 ) -> Floats:
-    """The points of the last level, by metric scaling from `start`; with a spread of 1."""
+    """The last level's points by metric scaling, from a guess at the rows' places; of spread 1."""
     members = _one_member_each(levels)
     order = np.argsort(members)
     landmarks = _spread_by_mass(levels[-1].masses[order], _LANDMARKS, rng)
-    wanted, points = distances(members[order], landmarks), np.empty_like(start)
-    points[order] = CPU.scale_to_landmarks(wanted, landmarks, _STEPS, start[order])
-    return standardized(points, start.shape[1], rng)
+    wanted = distances(members[order], landmarks)
+    if guess is None:
+        start = standardized(_classical(wanted, landmarks, dimension), dimension, rng)
+    else:
+        start = group_means(levels, standardized(guess, dimension, rng))[order]
+    points = np.empty_like(start)
+    points[order] = CPU.scale_to_landmarks(wanted, landmarks, _STEPS, start)
+    return standardized(points, dimension, rng)
 
 
 class Diffusion:
@@ -57,6 +66,18 @@ class Diffusion:
         centred = points - np.average(points, 0, weights)
         spread = np.einsum("n,nd,nd->", weights, centred, centred)
         return float(self._attraction.evaluate(points, QUADRATIC)[0] / spread) if spread else 0.0
+
+
+def _classical(distances: Floats, landmarks: Ids, dimension: int) -> Array:
+    """Classical scaling of the landmarks, and the rest by theirs (de Silva and Tenenbaum, 2004)."""
+    squared = np.square(distances, dtype=np.float64)
+    squared -= squared[:, landmarks].mean(axis=1, keepdims=True)
+    squared -= squared.mean(axis=0)
+    values, vectors = np.linalg.eigh(squared[:, landmarks])
+    is_real = values[:dimension] < 1e-9 * values[0]
+    axes = vectors[:, :dimension][:, is_real] / np.sqrt(-values[:dimension][is_real])
+    places: Array = np.einsum("ln,ld->nd", squared, axes)
+    return places
 
 
 def _one_member_each(levels: Sequence[Level]) -> Ids:
