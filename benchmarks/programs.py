@@ -22,7 +22,7 @@ class Program:
 
     @property
     def is_installed(self) -> bool:
-        if self.environment.get("NEMBED_ISA", "baseline") not in SUPPORTED:
+        if self.environment.get("NEMBED_ISA", SUPPORTED[0]) not in SUPPORTED:
             return False
         return importlib.util.find_spec(self.module.partition(".")[0]) is not None
 

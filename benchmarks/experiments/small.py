@@ -1,5 +1,6 @@
 """The same defaults on smaller and other data, against every peer."""
 
+from benchmarks import data
 from benchmarks.bench import Bench, Skipped
 from benchmarks.contest import contest, draw
 
@@ -13,9 +14,8 @@ def run(bench: Bench) -> None:
     maps = []
     for dataset in bench.size(("digits-500",), _DATA):
         peers = _SPARSE_PEERS if dataset == "tfidf" else _PEERS
-        keywords = {"metric": "cosine"} if dataset in ("sentences", "tfidf") else {}
         try:
-            results = contest(bench, dataset, ["nembed", *peers], peer_rounds=1, **keywords)
+            results = contest(bench, dataset, ["nembed", *peers], 1, metric=data.metric_of(dataset))
         except Skipped as reason:
             bench.say(f"Skipped {dataset}: {reason}")
             continue

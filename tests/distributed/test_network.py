@@ -59,7 +59,10 @@ if __name__ == "__main__":
     world, model = MPI.COMM_WORLD, nembed.LogElasticEmbedding(random_state=0, n_jobs=1)
     comm = MpiCommunicator(world)
     fit_on(comm, model, np.split(X, 2)[world.rank])
-    notes = {"namespaces": os.readlink("/proc/self/ns/net"), "received": comm.bytes_received}
+    notes = {
+        "namespaces": str(Path("/proc/self/ns/net").readlink()),
+        "received": comm.bytes_received,
+    }
     notes = {name: world.allgather(own) for name, own in notes.items()}
     if world.rank == 0:
         np.savez(sys.argv[1], map=model.embedding_, **notes)

@@ -45,6 +45,19 @@ def test_every_estimator_resumes_to_the_same_bits(estimator, every_step, tmp_pat
 
 
 @pytest.mark.parametrize(
+    "model",
+    [
+        nembed.UMAP(random_state=0),
+        nembed.UMAP(n_components=5, densmap=True, random_state=0),
+        nembed.LogElasticEmbedding(5, random_state=0),
+    ],
+    ids=repr,
+)
+def test_a_fit_with_sampled_sums_resumes_to_the_same_bits(model, every_step, tmp_path):
+    assert_resumes(model, X, tmp_path, 23)
+
+
+@pytest.mark.parametrize(
     ("data", "keywords"),
     [
         (X, {"optimizer": "cg", "method": "fgt", "accuracy": nembed.Schedule(2, 8, 30)}),

@@ -102,14 +102,24 @@ def test_another_process_projects_to_the_same_places(isa, path, rng, monkeypatch
     )
 
 
-@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
-@pytest.mark.parametrize("kind", ["dense", "sparse"])
-def test_files_of_every_format_version_open(version, kind):
-    model = nembed.load(KEPT / f"{kind}-{version}.nembed")
+# The kinds of kept model, and the first format version of each.
+KINDS = {"dense": 1, "sparse": 1, "tied": 2, "umap": 2, "pickled": 2}
+
+
+@pytest.mark.parametrize(
+    ("kind", "version"),
+    [(kind, each) for kind, first in KINDS.items() for each in range(first, FORMAT_VERSION + 1)],
+)
+def test_files_of_every_format_version_open(kind, version):
+    if kind == "pickled":
+        model = pickle.loads((KEPT / f"{kind}-{version}.pickle").read_bytes())
+    else:
+        model = nembed.load(KEPT / f"{kind}-{version}.nembed")
     expected = np.load(KEPT / f"{kind}-{version}.npz")
     assert_array_equal(model.embedding_, expected["embedding"])
     assert_allclose(model.transform(expected["new"]), expected["places"], atol=0.01)
     assert_allclose(model.novelty(expected["new"]), expected["novelty"], rtol=1e-4)
+    assert len(model.extend(expected["new"]).embedding_) == len(expected["embedding"]) + 10
 
 
 def test_a_model_of_the_first_release_extends_under_its_own_objective():

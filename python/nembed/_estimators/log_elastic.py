@@ -169,4 +169,6 @@ class LogElasticEmbedding(Tied):
         if not (self._is_free() and isinstance(earlier, LogElastic)):
             return super().extend(X)
         # In a model of the first release, "auto" stood for one halo.
-        return copy.copy(self).set_params(halo=earlier.halo).extend(X)
+        as_released = copy.copy(self)
+        as_released.halo = earlier.halo
+        return as_released.extend(X)

@@ -96,6 +96,5 @@ def _spread_by_mass(masses: Floats, count: int, rng: np.random.Generator) -> Ids
         return np.arange(len(masses), dtype=np.int32)
     shuffled = rng.permutation(len(masses))
     ends = np.cumsum(masses[shuffled], dtype=np.float64)
-    return shuffled[np.searchsorted(ends, (np.arange(count) + 0.5) * ends[-1] / count)].astype(
-        np.int32
-    )
+    drawn: Ids = shuffled[np.searchsorted(ends, (np.arange(count) + 0.5) * ends[-1] / count)]
+    return drawn.astype(np.int32)

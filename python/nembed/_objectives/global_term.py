@@ -46,8 +46,10 @@ class GlobalTerm:
 
     def places(self) -> Floats | None:
         """The reference, with NaN for the rows that have no place."""
-        if self.reference is None or self.placed is None:
-            return self.reference and self.reference.values
+        if self.reference is None:
+            return None
+        if self.placed is None:
+            return self.reference.values
         return np.where(self.placed.values[:, None] == 1, self.reference.values, np.nan)
 
     def _with_pull(self, energy: Term, sums: PairSums, points: Array) -> Term:

@@ -92,7 +92,8 @@ class _Ladder:
     rungs: list[Field]  # each over the sources divided by its width
 
     def evaluate(self, targets: Any = None) -> tuple[Any, Any]:
-        values = forces = 0
+        values: Any = 0
+        forces: Any = 0
         for k, (weight, rung) in enumerate(zip(self.weights, self.rungs, strict=True)):
             width = RUNG_RATIO**k
             value, force = rung.evaluate(None if targets is None else targets / width)
