@@ -119,7 +119,8 @@ def test_files_of_every_format_version_open(kind, version):
     assert_array_equal(model.embedding_, expected["embedding"])
     assert_allclose(model.transform(expected["new"]), expected["places"], atol=0.01)
     assert_allclose(model.novelty(expected["new"]), expected["novelty"], rtol=1e-4)
-    assert len(model.extend(expected["new"]).embedding_) == len(expected["embedding"]) + 10
+    both = model.extend(expected["new"]).embedding_
+    assert len(both) == len(expected["embedding"]) + len(expected["new"])
 
 
 def test_a_model_of_the_first_release_extends_under_its_own_objective():
