@@ -51,7 +51,7 @@ endif()
 
 file(GLOB_RECURSE kernel_sources CONFIGURE_DEPENDS src/cpu/*.cpp)
 # Only these are compiled with the instructions for int8 products.
-set(int8_sources src/cpu/search/ivf_index.cpp)
+set(int8_sources src/cpu/search/byte_rows.cpp src/cpu/search/ivf_index.cpp)
 list(TRANSFORM int8_sources PREPEND ${PROJECT_SOURCE_DIR}/)
 list(REMOVE_ITEM kernel_sources ${int8_sources})
 

@@ -6,9 +6,16 @@
 
 namespace nembed {
 
-// out = (data - centre) basis^T, and the squared length of each row before the product.
+// out = (data - centre) basis^T, and the squared length of each row before the product. Rows of
+// bytes are several times as fast if each axis holds only multiples of its largest entry over
+// `basis_levels`.
+constexpr int basis_levels = 63;
 void to_basis(const Rows& data, const float* centre, Matrix<const float> basis, float* out,
               float* squared_lengths);
+
+// Writes (entry - low) / step, if that is within the tolerance of a byte for every entry. Says so.
+constexpr float byte_tolerance = 0x1p-13f;
+bool round_to_bytes(const Rows& data, float low, float step, std::uint8_t* out);
 
 // Each query's nearest points, nearest first and ties by number. Missing ones are -1 at infinity.
 struct Nearest {
@@ -30,12 +37,13 @@ class IvfIndex {
 
 // A point whose list is negative is left out. With `quantized`, residuals are stored as int8: a
 // point's is rounded to 1/127 of its largest entry and a query's to 1/63, which scans several times
-// as fast. Lengths are not rounded.
+// as fast. Without VNNI, x86 may take steps of up to 1/196 and 1/152 of the residual's length.
+// Lengths are not rounded.
 std::unique_ptr<IvfIndex> make_ivf_index(const Rows& points, const Id* list_of_point,
                                          Matrix<const float> centres, bool quantized);
 
 // The nearest among candidates[q] to row chosen[q] of `queries`. Negative candidates are skipped.
-// Fastest when similar queries follow one another.
+// Fastest when similar queries follow one another. The points must lie within `Rows::farthest`.
 void rerank(const Rows& queries, const Id* chosen, const Rows& points, Matrix<const Id> candidates,
             Nearest out);
 

@@ -31,6 +31,14 @@ py::tuple rows_in_basis(Data data, Floats centre, Floats basis) {
   return py::make_tuple(coordinates, lengths);
 }
 
+py::object rows_as_bytes(Data data, float low, float step) {
+  require(step > 0, "the step must be positive");
+  Array<std::uint8_t> bytes({data->rows, data->cols});
+  const bool fit = without_gil(
+      [&, out = bytes.mutable_data()] { return round_to_bytes(*data, low, step, out); });
+  return fit ? py::object(bytes) : py::none();
+}
+
 class BoundIndex {
  public:
   BoundIndex(Data points, Ids lists, Floats centres, bool quantized)
@@ -76,7 +84,10 @@ py::tuple nearest_of(Ids candidates, Floats distances, Index k) {
 
 }  // namespace
 
+void bind_tables(py::module_& module);
+
 void bind_neighbors(py::module_& module) {
+  bind_tables(module);
   py::class_<BoundRows>(module, "Rows", py::module_local())
       .def(py::init<const py::array&, const BoundRows::Pattern&, const std::string&, double,
                     const std::optional<Array<double>>&>())
@@ -89,6 +100,8 @@ void bind_neighbors(py::module_& module) {
     });
   });
   module.def("to_basis", rows_in_basis);
+  module.def("as_bytes", rows_as_bytes);
+  module.attr("basis_levels") = basis_levels;
   module.def("rerank", rerank_rows);
   module.def("keep_nearest", nearest_of);
   py::class_<BoundIndex>(module, "IvfIndex", py::module_local())

@@ -15,6 +15,10 @@ from nembed._utils.sparse import csr_arrays
 from nembed._utils.types import Array, Doubles, Floats, Ids
 
 
+# Rows of bytes are projected as integers onto axes with so many levels on either side of 0.
+BASIS_LEVELS: int = kernels.basis_levels
+
+
 class Measure(NamedTuple):
     name: str
     p: float = 2
@@ -57,6 +61,12 @@ class Points:
 
     def asked(self, chosen: Ids) -> tuple[Any, Array, Ids]:
         return self.native, self.hashes, chosen
+
+
+def as_bytes(rows: Rows, low: float, step: float) -> Array | None:
+    """(rows − low) / step, if those are all bytes."""
+    values: Array | None = kernels.as_bytes(rows, low, step)
+    return values
 
 
 def scan(

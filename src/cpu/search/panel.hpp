@@ -20,6 +20,12 @@ constexpr int panel_width = panel_vectors * lanes<float>;
 
 // A word is a float, or these four features: from 0 to 127 in a tile, and signed in a panel.
 using Int8x4 = std::int32_t;
+// Against entries within 63 of 0, a tile may hold any bytes less this.
+#if defined(__aarch64__)
+constexpr int byte_shift = 128;
+#else
+constexpr int byte_shift = 0;
+#endif
 
 // A panel stores word w of its column c at [w * panel_width + c].
 constexpr Index place_in_panels(Index column, Index word, Index words) {
@@ -37,7 +43,10 @@ NEMBED_INLINE void multiply_add(Vec<Int8x4>& sum, Int8x4 row, Vec<Int8x4> column
   const V rows = splat<V>(row);
 #if defined(__AVX512VNNI__)
   // GCC 12 moves the intrinsic's sum to another register and back at every use.
-  asm("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(rows), "v"(columns));
+  // And it leaves an operand that is part of an array in memory.
+  V held = sum;
+  asm("vpdpbusd %2, %1, %0" : "+v"(held) : "v"(rows), "v"(columns));
+  sum = held;
 #elif defined(__AVX512BW__)
   const __m512i pairs =
       _mm512_maddubs_epi16(std::bit_cast<__m512i>(rows), std::bit_cast<__m512i>(columns));
@@ -56,7 +65,7 @@ NEMBED_INLINE void multiply_add(Vec<Int8x4>& sum, Int8x4 row, Vec<Int8x4> column
 #else
   using Halves = Vec<std::int16_t>;
   const auto a = std::bit_cast<Halves>(rows), b = std::bit_cast<Halves>(columns);
-  const auto pairs = std::bit_cast<V>((a & 255) * (b << 8 >> 8) + (a >> 8) * (b >> 8));
+  const auto pairs = std::bit_cast<V>((a & 255) * (b << 8 >> 8) + (a >> 8 & 255) * (b >> 8));
   sum += (pairs << 16 >> 16) + (pairs >> 16);
 #endif
 }
@@ -107,6 +116,58 @@ NEMBED_INLINE void add_tile_product(const Word* tile, Index stride, const Word* 
       for (int v = 0; v < panel_vectors; ++v) {
         multiply_add(sums[r][v], tile[r * stride + w], load(panel + v * lanes<float>));
       }
+    }
+  }
+}
+
+// Without VNNI, x86 widens each pair of products by a second multiplication. Sums in 16 bits spare
+// that. They may wrap on the way, so long as each half of a word's sum ends within 16 bits.
+#if defined(__AVX2__) && !defined(__AVX512VNNI__)
+constexpr bool short_sums_pay = true;
+
+// As add_tile_product, but each of `sums` starts as two numbers of 16 bits: one for the first two
+// features of the words, and one for the last two.
+template <int Height>
+NEMBED_INLINE void add_short_tile_product(const Int8x4* tile, Index stride, const Int8x4* panel,
+                                          Index words, Vec<Int8x4> (&sums)[Height][panel_vectors]) {
+  using V = Vec<Int8x4>;
+  for (Index w = 0; w < words; ++w, panel += panel_width) {
+    NEMBED_UNROLL
+    for (int r = 0; r < Height; ++r) {
+      NEMBED_UNROLL
+      for (int v = 0; v < panel_vectors; ++v) {
+        const V rows = splat<V>(tile[r * stride + w]), columns = load(panel + v * lanes<float>);
+        V held = sums[r][v];
+        // In one piece, or GCC makes all the products first and runs out of registers.
+        V pairs;
+        asm("vpmaddubsw %3, %2, %1\n\tvpaddw %1, %0, %0"
+            : "+v"(held), "=&v"(pairs)
+            : "v"(rows), "v"(columns));
+        sums[r][v] = held;
+      }
+    }
+  }
+  NEMBED_UNROLL
+  for (int r = 0; r < Height; ++r) {
+    NEMBED_UNROLL
+    for (int v = 0; v < panel_vectors; ++v)
+      sums[r][v] = (sums[r][v] << 16 >> 16) + (sums[r][v] >> 16);
+  }
+}
+#else
+constexpr bool short_sums_pay = false;
+template <int Height, class... Arguments>
+void add_short_tile_product(Arguments&&...);
+#endif
+
+// Of the first `rows` rows of a tile, at most `columns` products.
+NEMBED_INLINE void copy_products(const float (&products)[tile_rows][panel_width], Index rows,
+                                 Index columns, float* out, Index stride) {
+  for (Index r = 0; r < rows; ++r) {
+    if (columns >= panel_width) {
+      std::memcpy(out + r * stride, products[r], sizeof products[r]);
+    } else {
+      std::copy_n(products[r], columns, out + r * stride);
     }
   }
 }

@@ -25,75 +25,106 @@ class Shortlist {
   // No score above this can be among the k least.
   float limit() const { return limit_; }
 
+  bool is_empty() const { return count_ == 0; }
+
+  // While empty, sets a first limit from the `count` vectors that are about to be offered. The k-th
+  // least of the minima of disjoint groups is little above the k-th least of all.
+  template <class VectorAt>
+  NEMBED_INLINE void foresee(int count, const VectorAt& vector_at) {
+    const int groups = k_ == 1 ? 1 : full_ / W;
+    if (count <= groups) return;
+    for (int group = 0; group < groups; ++group) {
+      V least = vector_at(group);
+      for (int i = group + groups; i < count; i += groups) least = lane_min(least, vector_at(i));
+      store(scores_ + group * W, lane_max(least, V{}));
+    }
+    limit_ = std::min(limit_, bound(groups * W, k_ + k_ / 8).limit);
+  }
+
   // Scores must not be negative; infinite ones are ignored.
   NEMBED_INLINE void offer(V scores, Ids ids) {
     count_ += keep_at_most(limit_, scores, ids, scores_ + count_, ids_ + count_);
     if (count_ >= full_) cut(k_ + k_ / 4);
   }
 
-  // Tightens the limit, if it is worth the cost.
-  void tighten() {
-    if (count_ > k_ + k_ / 2) cut(k_ + k_ / 8);
-  }
-
   // Writes k entries in rising order, padded with -1 at infinity.
   void finish(Id* ids, float* scores) {
-    if (count_ > k_ + W) cut(k_ + W / 2);
-    std::fill_n(ids, k_, -1);
-    std::fill_n(scores, k_, INFINITY);
+    if (count_ > round_up(k_ + W / 2, W)) cut(int(round_up(k_ + W / 2, W)));
     if (count_ > most_to_rank) {
       sort();
-      std::copy_n(ids_, std::min(count_, k_), ids);
-      std::copy_n(scores_, std::min(count_, k_), scores);
-      return;
+      return write(ids_, scores_, ids, scores);
     }
     pad();
-    for (int i = 0; i < count_; ++i) {
-      // Scores are ordered as their bits are, so "less, or equal with a lower id" is one
+    Id sorted_ids[most_to_rank];
+    float sorted_scores[most_to_rank];
+    // An id that was offered twice leaves a gap.
+    std::fill_n(sorted_ids, count_, -1);
+    std::fill_n(sorted_scores, count_, INFINITY);
+    for (int j = 0; j < count_; j += W) {
+      // Scores are ordered as their bits are, so "greater, or equal with a higher id" is one
       // comparison.
-      const Ids bits = splat<Ids>(std::bit_cast<Id>(scores_[i])), above = bits + 1;
-      Ids before{};
-      for (int j = 0; j < count_; j += W) {
-        before -= load_as<Ids>(scores_ + j) < (load(ids_ + j) < ids_[i] ? above : bits);
+      const Ids bits = load_as<Ids>(scores_ + j), numbers = load(ids_ + j);
+      Ids ranks{};
+      for (int i = 0; i < count_; ++i) {
+        const Ids raised = numbers > ids_[i] ? bits + 1 : bits;
+        ranks = raised > std::bit_cast<Id>(scores_[i]) ? ranks + 1 : ranks;
       }
-      if (const int rank = lane_sum(before); rank < k_) {
-        ids[rank] = ids_[i];
-        scores[rank] = scores_[i];
+      for (int i = 0, last = std::min(W, count_ - j); i < last; ++i) {
+        sorted_ids[ranks[i]] = ids_[j + i];
+        sorted_scores[ranks[i]] = scores_[j + i];
       }
     }
+    write(sorted_ids, sorted_scores, ids, scores);
   }
 
  private:
   // Up to here, counting each entry's rank is faster than sorting, as it never branches.
   static constexpr int most_to_rank = 32 * W;
 
+  struct Bound {
+    float limit;
+    int kept;
+  };
+
   void pad() {
     store(scores_ + count_, splat<V>(INFINITY));
     store(ids_ + count_, Ids{});
   }
 
-  int count_at_most(float limit) const {
-    Ids count{};
-    for (int j = 0; j < count_; j += W) count -= load(scores_ + j) <= limit;
-    return lane_sum(count);
+  void write(const Id* sorted_ids, const float* sorted_scores, Id* ids, float* scores) const {
+    const int found = std::min(count_, k_);
+    std::fill(std::copy_n(sorted_ids, found, ids), ids + k_, -1);
+    std::fill(std::copy_n(sorted_scores, found, scores), scores + k_, INFINITY);
   }
 
-  // Keeps between k and `most` entries, by bisection on the limit.
-  void cut(int most) {
-    pad();
+  // A limit for at least k of the first `count` scores, and if possible for at most `most`.
+  Bound bound(int count, int most) const {
     V least = splat<V>(largest), greatest{};
-    for (int j = 0; j < count_; j += W) {
+    int finite = 0;
+    for (int j = 0; j < count; j += W) {
       const V scores = load(scores_ + j);
       least = lane_min(least, scores);
       greatest = lane_max(greatest, scores <= largest ? scores : V{});
+      finite += count_at_most(largest, scores);
     }
-    float low = least_lane(least), high = greatest_lane(greatest);
-    for (int step = 0; step < 16; ++step) {
-      const float middle = low + (high - low) / 2;
-      const int kept = count_at_most(middle);
-      if (kept >= k_ && kept <= most) return keep(middle);
-      (kept < k_ ? low : high) = middle;
+    if (finite < k_) return {largest, finite};
+    Bound low{least_lane(least), 0}, high{greatest_lane(greatest), finite};
+    for (int step = 0; step < 16 && high.kept > most; ++step) {
+      // By interpolation, but never so near an end that an outlier could stall it.
+      const float share = (0.5f * float(k_ + most) - float(low.kept)) / float(high.kept - low.kept);
+      const float held = k_ == 1 && step == 0 ? 0 : std::clamp(share, 0.2f, 0.8f);
+      Bound middle{low.limit + (high.limit - low.limit) * held, 0};
+      for (int j = 0; j < count; j += W)
+        middle.kept += count_at_most(middle.limit, load(scores_ + j));
+      (middle.kept < k_ ? low : high) = middle;
     }
+    return high;
+  }
+
+  // Keeps between k and `most` entries.
+  __attribute__((noinline)) void cut(int most) {
+    pad();
+    if (const auto [limit, kept] = bound(count_, most); kept <= most) return keep(limit);
     sort();  // ties, or scores of very different sizes
     count_ = k_;
     limit_ = scores_[k_ - 1];

@@ -1,10 +1,11 @@
 #include "nembed/neighbors.hpp"
+#include "search/byte_rows.hpp"
 #include "search/panel.hpp"
 
 namespace nembed {
 namespace {
 
-constexpr Index rows_per_task = 12 * tile_rows;
+constexpr Index rows_per_task = 12 * tile_rows, entries_per_task = 1 << 14;
 
 void write_products(const float* tile, Index stride, const float* panel, Index features,
                     float (&products)[tile_rows][panel_width]) {
@@ -20,13 +21,17 @@ void write_products(const float* tile, Index stride, const float* panel, Index f
 
 void to_basis(const Rows& data, const float* centre, Matrix<const float> basis, float* out,
               float* squared_lengths) {
+  if (bytes_to_basis(data, centre, basis, out, squared_lengths)) return;
   const Index features = data.cols, stride = round_up(features, lanes<float>);
-  Buffer<float> panels(round_up(basis.rows, panel_width) * features, 0), origin(stride, 0);
+  const Index columns = round_up(basis.rows, panel_width);
+  Buffer<float> panels(columns * features), origin(stride, 0);
   std::copy_n(centre, features, origin.begin());
-  for (Index column = 0; column < basis.rows; ++column) {
-    for (Index f = 0; f < features; ++f)
-      panels[place_in_panels(column, f, features)] = basis[column][f];
-  }
+  parallel_chunks(features, 1 + entries_per_task / columns, [&](Index begin, Index end) {
+    for (Index column = 0; column < columns; ++column) {
+      for (Index f = begin; f < end; ++f)
+        panels[place_in_panels(column, f, features)] = column < basis.rows ? basis[column][f] : 0;
+    }
+  });
   parallel_chunks(data.rows, rows_per_task, [&](Index begin, Index end) {
     Buffer<float> tile(tile_rows * stride, 0);
     for (Index first = begin; first < end; first += tile_rows) {
@@ -39,10 +44,8 @@ void to_basis(const Rows& data, const float* centre, Matrix<const float> basis, 
       for (Index column = 0; column < basis.rows; column += panel_width) {
         float products[tile_rows][panel_width];
         write_products(tile.data(), stride, &panels[column * features], features, products);
-        for (Index r = 0; r < count; ++r) {
-          std::copy_n(products[r], std::min<Index>(panel_width, basis.rows - column),
-                      out + (first + r) * basis.rows + column);
-        }
+        copy_products(products, count, basis.rows - column,
+                      out + first * basis.rows + column, basis.rows);
       }
     }
   });

@@ -25,6 +25,24 @@ NEMBED_INLINE bool any_lane(Mask mask) {
 #endif
 }
 
+NEMBED_INLINE int count_at_most(float limit, Vec<float> scores) {
+#if defined(__AVX512F__)
+  return std::popcount(unsigned(_mm512_cmp_ps_mask(scores, _mm512_set1_ps(limit), _CMP_LE_OQ)));
+#elif defined(__AVX2__)
+  return std::popcount(unsigned(_mm256_movemask_ps(std::bit_cast<__m256>(scores <= limit))));
+#else
+  return -lane_sum(scores <= limit);
+#endif
+}
+
+NEMBED_INLINE bool any_at_most(float limit, Vec<float> scores) {
+#if defined(__AVX512F__)
+  return _mm512_cmp_ps_mask(scores, _mm512_set1_ps(limit), _CMP_LE_OQ) != 0;
+#else
+  return any_lane(scores <= limit);
+#endif
+}
+
 // Writes the lanes whose score is at most `limit` side by side, and returns their number. It may
 // write a whole vector, whatever it keeps.
 NEMBED_INLINE int keep_at_most(float limit, Vec<float> scores, Vec<Id> ids, float* kept_scores,

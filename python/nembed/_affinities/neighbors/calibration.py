@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nembed._affinities.neighbors.ivf_index import Effort, Index, Queries
+from nembed._affinities.neighbors.ivf_index import NEARBY_LISTS, Effort, Index, Queries
 from nembed._affinities.neighbors.rows import own_sample
 
 # The neighbours that are missed are the farthest, which weigh least, so more recall barely moves a
@@ -53,33 +53,37 @@ def calibrate(index: Index, points: Queries, k: int, rng: np.random.Generator) -
         return Calibration(Effort(lists, k + 1), 1.0, True)
     chosen = own_sample(comm, index.findable, _SAMPLE_SIZE, rng)
     most = min(findable, _THOROUGH * (k + 1))
-    probes = index.centres.nearest(points.coordinates, lists, chosen)
-    candidates = index.candidates(points, chosen, probes, most)
+    every_list = (points.homes[chosen, None] + np.arange(lists, dtype=np.int32)) % lists
+    candidates = index.candidates(points, chosen, every_list, most)
     truth = index.measure(points, chosen, candidates, k)[0]
+    width = points.coordinates.shape[1]
+    most_rows = min(_MOST_WORK / width, _MOST_SCANNED * max(1, findable / _MANY_ROWS) ** 0.5)
+    reach = min(lists, max(NEARBY_LISTS, int(1.5 * most_rows * lists / findable)))
+    probes, nearby = index.probes(points, chosen, reach), points.nearby[chosen]
 
     # How many candidates, and how many probes, each true neighbour needs before it is found.
-    homes = comm.allgather(np.ascontiguousarray(points.nearby[:, 0]))
+    homes = comm.allgather(points.homes)
     offsets = np.arange(len(chosen))[:, None] * (len(homes) + 1)
     order = np.argsort(candidates + offsets, axis=None)
     candidate_rank = (
         order[np.searchsorted((candidates + offsets).ravel(), truth + offsets, sorter=order)] % most
     )
-    list_rank = np.empty_like(probes)
-    np.put_along_axis(list_rank, probes, np.arange(lists, dtype=np.int32), axis=1)
+    list_rank, ranks = np.full_like(every_list, reach), np.arange(reach, dtype=np.int32)
+    # A wider look for lists may find nearer ones than the few that a search takes first.
+    np.put_along_axis(list_rank, probes, np.maximum(ranks, nearby.shape[1]), axis=1)
+    np.put_along_axis(list_rank, nearby, ranks[: nearby.shape[1]], axis=1)
     probe_rank = np.take_along_axis(list_rank, homes[truth], axis=1).astype(np.int64)
     found = np.bincount(
-        comm.allgather(probe_rank * most + candidate_rank).ravel(), None, lists * most
+        comm.allgather(probe_rank * most + candidate_rank).ravel(), None, (reach + 1) * most
     )
-    recall = found.reshape(lists, most).cumsum(axis=0).cumsum(axis=1) / found.sum()
+    recall = found.reshape(-1, most).cumsum(axis=0).cumsum(axis=1) / found.sum()
     index_suffices = bool(recall[-1, most // 2] >= _RECALL) or most == findable
 
     populations = comm.allreduce(index.populations[probes].sum(axis=0)) / comm.allreduce(
         len(chosen)
     )
-    scanned = populations.cumsum() * points.coordinates.shape[1]
-    most_rows = _MOST_SCANNED * max(1, findable / _MANY_ROWS) ** 0.5
-    most_work = min(_MOST_WORK, most_rows * points.coordinates.shape[1])
-    affordable = max(1, int(np.searchsorted(scanned, most_work)))
+    scanned = populations.cumsum() * width
+    affordable = max(1, int(np.searchsorted(scanned, most_rows * width)))
     recall = recall[:affordable]
     cost = scanned[:affordable, None] + _MEASURING_COST * points.rows.shape[1] * np.arange(most)
     aim = aimed_recall(len(homes))

@@ -3,9 +3,9 @@
 import math
 
 import numpy as np
-from scipy import sparse
 
 from nembed._affinities.neighbors.rows import every, sample
+from nembed._backends import cpu_tables
 from nembed._backends.interface import Backend, Rows
 from nembed._utils.types import Floats, Ids
 
@@ -23,21 +23,31 @@ _LISTS_PER_ROOT = 1.5
 _LEAST_LIST = 128
 # Beyond this many rows the points no longer fit in the cache, and shorter lists pay.
 _MANY_ROWS = 100_000
+# More rows in a list would make each row's search slower as the data grows.
+_LONGEST_LIST = 330
+# More centroids than this are themselves grouped into regions, of which a query probes a few: so
+# many, or so many for each centroid that it wants.
+_MOST_WITHOUT_REGIONS, _CENTROIDS_PER_REGION = 2048, 64
+_LEAST_REGIONS, _REGIONS_PER_WANTED = 12, 0.75
 
 
 class Centroids:
     """Under MPI, every rank holds them all."""
 
     def __init__(self, backend: Backend, points: Floats) -> None:
-        self.points = points
-        some = points[:: max(1, len(points) // 16)]
-        self.middle = middle = np.median(some, axis=0, keepdims=True)
-        self._index = backend.local.ivf_index(
-            backend.rows(points),
-            np.zeros(len(points), np.int32),
-            middle,
-            points.shape[1] >= LEAST_FEATURES_TO_QUANTIZE and _are_compact(backend, points, middle),
+        self.points, backend = points, backend.local
+        some = np.sort(points[:: max(1, len(points) // 16)], axis=0)
+        self.middle = some[None, len(some) // 2]
+        self._regions: Centroids | None = None
+        rows, homes, centres = backend.rows(points), np.zeros(len(points), np.int32), self.middle
+        if len(points) > _MOST_WITHOUT_REGIONS:
+            centres = _refined(backend, points, points[::_CENTROIDS_PER_REGION])
+            self._regions = Centroids(backend, centres)
+            homes = self._regions.nearest(rows, 1).ravel()
+        quantized = points.shape[1] >= LEAST_FEATURES_TO_QUANTIZE and _are_compact(
+            backend, rows, points - centres[homes]
         )
+        self._index = backend.ivf_index(rows, homes, centres, quantized)
 
     def __len__(self) -> int:
         return len(self.points)
@@ -46,46 +56,52 @@ class Centroids:
         return self.search(queries, count, chosen)[0]
 
     def search(self, queries: Rows, count: int, chosen: Ids | None = None) -> tuple[Ids, Floats]:
+        """`count` distinct centroids for each query: the nearest, or nearly so if there are many."""
         chosen = every(queries) if chosen is None else chosen
-        return self._index.search(queries, chosen, np.zeros((len(chosen), 1), np.int32), count)
+        if (regions := self._regions) is None:
+            return self._index.search(queries, chosen, np.zeros((len(chosen), 1), np.int32), count)
+        probes = min(len(regions), max(_LEAST_REGIONS, int(_REGIONS_PER_WANTED * count)))
+        near = regions.nearest(queries, probes, chosen)
+        ids, squared = self._index.search(queries, chosen, near, count)
+        if len(short := np.flatnonzero(ids[:, -1] < 0)):
+            near = regions.nearest(queries, len(regions), chosen[short])
+            ids[short], squared[short] = self._index.search(queries, chosen[short], near, count)
+        return ids, squared
 
 
-def _are_compact(backend: Backend, points: Floats, middle: Floats) -> bool:
-    rows = backend.rows(points)
-    chosen = every(rows)[:: max(1, len(points) // 16)].copy()
+def _are_compact(backend: Backend, rows: Rows, offsets: Floats) -> bool:
+    """Given the rows' offsets from their centres."""
+    if len(offsets) == 1:
+        return False
+    chosen = every(rows)[:: max(1, len(offsets) // 16)].copy()
     others = np.tile(every(rows), (len(chosen), 1))
-    spacings = backend.local.rerank(rows, chosen, rows, others, 2)[1][:, 1]
-    radii = np.square(points[chosen] - middle).sum(axis=1)
-    farthest = np.square(points - middle).sum(axis=1).max()
+    spacings = backend.rerank(rows, chosen, rows, others, 2)[1][:, 1]
+    radii = np.einsum("nf,nf->n", offsets, offsets)
     return bool(
-        len(points) > 1
-        and np.mean(radii > _WIDEST_TO_QUANTIZE**2 * spacings) < 0.1
-        and farthest <= _FARTHEST_TO_QUANTIZE**2 * np.median(spacings)
+        np.count_nonzero(radii[chosen] > _WIDEST_TO_QUANTIZE**2 * spacings) < 0.1 * len(chosen)
+        and radii.max() <= _FARTHEST_TO_QUANTIZE**2 * np.sort(spacings)[len(chosen) // 2]
     )
 
 
 def list_count(size: int) -> int:
     count = _LISTS_PER_ROOT * math.sqrt(size) * min(max(1, size / _MANY_ROWS) ** 0.3, 2)
-    return max(1, min(size // _LEAST_LIST, round(count)))
+    return max(1, min(size // _LEAST_LIST, round(max(count, size / _LONGEST_LIST))))
 
 
 def k_means(backend: Backend, points: Rows, count: int, rng: np.random.Generator) -> Centroids:
     """Nearby centroids get nearby numbers, which keeps a search in the cache."""
-    some = rng.permutation(sample(backend.comm, points, _SAMPLES_PER_CENTRE * count, rng))
-    centres = _refined(backend, some, count)
-    regions = Centroids(backend, _refined(backend.local, centres, math.isqrt(len(centres))))
-    order = np.argsort(regions.nearest(backend.rows(centres), 1).ravel(), kind="stable")
-    return Centroids(backend, centres[order])
+    some = sample(backend.comm, points, _SAMPLES_PER_CENTRE * count, rng)
+    centres = _refined(backend, some, some[rng.choice(len(some), count, replace=False)])
+    regions = _refined(backend.local, centres, centres[: math.isqrt(len(centres))], rounds=2)
+    homes = Centroids(backend, regions).nearest(backend.rows(centres), 1).ravel()
+    return Centroids(backend, centres[np.argsort(homes, kind="stable")])
 
 
-def _refined(backend: Backend, points: Floats, count: int) -> Floats:
-    centres, size = points[:count], len(points)
-    own = backend.rows(points[backend.comm.even_share(size)])
-    for _ in range(_ROUNDS if count > 1 else 1):
+def _refined(backend: Backend, points: Floats, centres: Floats, rounds: int = _ROUNDS) -> Floats:
+    own = backend.rows(points[backend.comm.even_share(len(points))])
+    centres = np.ascontiguousarray(centres)
+    for _ in range(rounds if len(centres) > 1 else 1):
         homes = backend.comm.allgather(Centroids(backend, centres).nearest(own, 1)[:, 0])
-        members = sparse.csc_array(
-            (np.ones(size, np.float32), homes, np.arange(size + 1)), shape=(len(centres), size)
-        )
-        sizes = np.bincount(homes, minlength=len(centres)).astype(np.float32)
-        centres = (members @ points)[sizes > 0] / sizes[sizes > 0, None]
+        is_used = np.bincount(homes, minlength=len(centres)) > 0
+        centres = cpu_tables.group_means(points, homes, len(centres))[is_used]
     return centres

@@ -55,14 +55,16 @@ class CheckedIndex:
         is_exact = lists == 1 and self.pca is None and not index.quantized
         more = k + (SPARE_CANDIDATES if is_exact else 1)
         effort = Effort(effort.probes, max(effort.candidates, more + 1))
-        ids, squared = index.search(queries, more, effort)
-        found = Neighbors(ids[:, :k].copy(), self.encoding.distances(squared[:, :k]))
+        answers = self.encoding.answers(len(queries.homes), k)
+        for batch in index.search(queries, more, effort):
+            answers.put(*batch)
+        found = Neighbors(answers.ids, answers.distances)
 
-        last, following, farthest = np.sqrt(squared[:, [k - 1, k, -1]].T, dtype=np.float64)
+        last, following, farthest = answers.margins
         if (findable := index.findable_for(queries)) < 1:
             return found
         if findable < k:
-            last = np.sqrt(squared[:, findable - 1], dtype=np.float64)
+            last = self.encoding.as_read(found.distances[:, findable - 1])
         last = np.where(last < _SHORTEST, 0, last)
         from_home = np.sqrt(queries.from_home, dtype=np.float64)
         reading, indexing = self._errors(queries, from_home, X)
@@ -97,7 +99,7 @@ class CheckedIndex:
     def _errors(self, queries: Queries, from_home: Doubles, X: Any) -> tuple[Doubles, Doubles]:
         """Bounds how far reading rows as float32, and then the index, change a short distance."""
         centres, middle = self.index.centres.points, self.index.centres.middle
-        from_middle = from_home + _lengths(centres - middle)[queries.nearby[:, 0]]
+        from_middle = from_home + _lengths(centres - middle).take(queries.homes)
         indexing = 2 * _ROUNDING * from_middle
         if self.encoding.metric != "euclidean":
             return np.full(len(from_home), 4 * _ROUNDING), indexing
@@ -113,13 +115,12 @@ class CheckedIndex:
         tied = np.flatnonzero(is_tied).astype(np.int32)
         if self.index.backend.comm.allreduce(len(tied)) == 0:
             return
-        ids, squared = self.index.search(queries, effort.candidates, effort, tied)
-        for block in row_blocks(*ids.shape):
-            numbers = ids[block].astype(np.uint32)
+        for chosen, ids, squared in self.index.search(queries, effort.candidates, effort, tied):
+            numbers = ids.astype(np.uint32)
             lots = (numbers ^ numbers.sum(axis=1, keepdims=True, dtype=np.uint32)) * 0x9E3779B9
-            keys = squared[block].view(np.uint32).astype(np.uint64) << 32 | lots
+            keys = squared.view(np.uint32).astype(np.uint64) << 32 | lots
             order = np.argsort(keys, axis=1)[:, : found.ids.shape[1]]
-            found.ids[tied[block]] = np.take_along_axis(ids[block], order, axis=1)
+            found.ids[chosen] = np.take_along_axis(ids, order, axis=1)
 
     def _settle(
         self, found: Neighbors, queries: Queries, X: Any, in_doubt: Array, lists: int
@@ -128,11 +129,11 @@ class CheckedIndex:
         comm, k = self.index.backend.comm, found.ids.shape[1]
         # By list, so that queries which scan the same rows come together.
         doubtful = np.flatnonzero(in_doubt)
-        doubtful = doubtful[np.argsort(queries.nearby[doubtful, 0], kind="stable")]
+        doubtful = doubtful[np.argsort(queries.homes[doubtful], kind="stable")]
         span, count = comm.local_range(len(doubtful)), comm.allreduce(len(doubtful))
         for block in row_blocks(count, X.shape[1] + comm.size * k):
             own = doubtful[max(block.start - span.start, 0) : max(block.stop - span.start, 0)]
-            rows, homes = comm.allgather(on_host(X[own])), comm.allgather(queries.nearby[own, 0])
+            rows, homes = comm.allgather(on_host(X[own])), comm.allgather(queries.homes[own])
             ranked = self._scan(self._ruler.points(rows), homes, k + 1, lists)
             ids, ranks = (
                 np.hstack(np.split(comm.allgather(part), comm.size))[comm.local_range(len(own))]

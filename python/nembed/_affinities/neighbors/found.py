@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from nembed._backends import cpu_tables
 from nembed._utils.types import Array, Doubles, Ids
 
 # Neighbours whose mean distance measures how sparse the data is around a row.
@@ -33,10 +34,7 @@ class Neighbors:
 
     def mean_distance(self, k: int) -> Doubles:
         """To each row's k nearest; 0 if it has none."""
-        known = self.ids[:, :k] >= 0
-        sums = np.einsum("nk->n", np.where(known, self.distances[:, :k], 0))
-        means: Doubles = sums / np.maximum(np.einsum("nk->n", known.view(np.uint8)), 1)
-        return means
+        return cpu_tables.mean_distances(self.ids, self.distances, k)
 
     def without(self, own: Ids) -> "Neighbors":
         """One column fewer: each row loses own[row], or else its farthest."""

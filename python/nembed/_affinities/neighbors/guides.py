@@ -92,7 +92,7 @@ class ListsGuide:
 class _ListsAsking:
     def __init__(self, index: Index, queries: Queries) -> None:
         self._index, self._queries = index, queries
-        self.order = np.argsort(queries.nearby[:, 0], kind="stable").astype(np.int32)
+        self.order = np.argsort(queries.homes, kind="stable").astype(np.int32)
 
     def propose(self, chosen: Ids, breadth: int, count: int) -> Ids:
         probes = self._index.probes(self._queries, chosen, min(breadth, len(self._index.centres)))

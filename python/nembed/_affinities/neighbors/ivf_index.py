@@ -1,14 +1,15 @@
 """The inverted-file index: a query probes its nearest lists, and the candidates are re-ranked."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from nembed._affinities.neighbors.centroids import Centroids
-from nembed._affinities.neighbors.rows import every
+from nembed._backends import cpu_tables
 from nembed._backends.interface import Backend, Rows
 from nembed._utils import progress
-from nembed._utils.types import Floats, Ids
+from nembed._utils.types import Array, Floats, Ids
 
 # Bounds the memory of probes and candidates.
 _ENTRIES_PER_BATCH = 1 << 22
@@ -27,7 +28,8 @@ class Queries:
     rows: Rows
     coordinates: Rows
     nearby: Ids  # the nearest few lists of each
-    from_home: Floats  # the squared distance to the centre of the nearest
+    homes: Ids  # the nearest
+    from_home: Floats  # the squared distance to its centre
     own: Ids | None = None  # the training row that each is, and must not find
 
     @classmethod
@@ -36,7 +38,8 @@ class Queries:
     ) -> "Queries":
         count = min(count, NEARBY_LISTS, len(centres))
         nearby, squared = centres.search(coordinates, count)
-        return cls(rows, coordinates, nearby, squared[:, 0].copy(), own)
+        homes, from_home = (_first_column(table) for table in (nearby, squared))
+        return cls(rows, coordinates, nearby, homes, from_home, own)
 
 
 class Index:
@@ -48,11 +51,11 @@ class Index:
         self.centres = centres
         self.findable = findable
         self.quantized = quantized
-        self.homes = homes = np.full(len(points.nearby), -1, np.int32)
-        homes[findable] = points.nearby[findable, 0]
-        self.populations = backend.comm.allreduce(
-            np.bincount(homes[findable], minlength=len(centres))
-        )
+        self.homes = homes = held = points.homes
+        if len(findable) < len(homes):
+            self.homes = homes = np.full(len(homes), -1, np.int32)
+            homes[findable] = held = points.homes[findable]
+        self.populations = backend.comm.allreduce(np.bincount(held, minlength=len(centres)))
         self._lists = backend.ivf_index(points.coordinates, homes, centres.points, quantized)
 
     def findable_for(self, queries: Queries) -> int:
@@ -61,12 +64,12 @@ class Index:
     def probes(self, queries: Queries, chosen: Ids, count: int) -> Ids:
         if count > queries.nearby.shape[1]:
             return self.centres.nearest(queries.coordinates, count, chosen)
-        return np.ascontiguousarray(np.take(queries.nearby, chosen, axis=0)[:, :count])
+        return cpu_tables.take_leading(queries.nearby, chosen, count)
 
     def candidates(self, queries: Queries, chosen: Ids, probes: Ids, count: int) -> Ids:
         ids = self._lists.search(queries.coordinates, chosen, probes, count)[0]
         if queries.own is not None:
-            ids[ids == queries.own[chosen, None]] = -1
+            cpu_tables.strike_out(ids, np.take(queries.own, chosen))
         return ids
 
     def measure(self, queries: Queries, chosen: Ids, candidates: Ids, k: int) -> tuple[Ids, Floats]:
@@ -75,29 +78,38 @@ class Index:
 
     def search(
         self, queries: Queries, k: int, effort: Effort, among: Ids | None = None
-    ) -> tuple[Ids, Floats]:
-        """Each query's k nearest rows, whatever else is in its batch; -1 if there are too few."""
-        among = every(queries.rows) if among is None else among
-        comm, size = self.backend.comm, len(among)
-        ids, squared = np.empty((size, k), np.int32), np.empty((size, k), np.float32)
-        homes = queries.nearby[among, 0].astype(np.min_scalar_type(len(self.centres)))
+    ) -> Iterator[tuple[Ids, Ids, Floats]]:
+        """Batches of queries, with their k nearest rows and the squared distances to those.
+
+        A query's result does not depend on its batch. One that finds too few rows is padded with
+        -1, and comes again if there are more to find.
+        """
+        comm = self.backend.comm
+        homes = queries.homes if among is None else queries.homes[among]
+        order = np.argsort(homes.astype(np.min_scalar_type(len(self.centres))), kind="stable")
+        left = order.astype(np.int32) if among is None else among[order]
         # Each rank starts at other lists, so that none is asked by all at once.
-        left = np.roll(np.argsort(homes, kind="stable"), -comm.even_share(size).start)
+        left = np.roll(left, -comm.even_share(len(left)).start)
         wanted = min(k, self.findable_for(queries))
         for probes in _ever_more(effort.probes, len(self.centres)):
             entries = comm.allreduce(len(left)) * (probes + effort.candidates) // comm.size
-            batches = np.array_split(left, 1 + entries // _ENTRIES_PER_BATCH)
-            for done, batch in enumerate(batches, 1):
-                chosen = among[batch]
+            batches, short = np.array_split(left, 1 + entries // _ENTRIES_PER_BATCH), []
+            for done, chosen in enumerate(batches, 1):
                 lists = self.probes(queries, chosen, probes)
                 candidates = self.candidates(queries, chosen, lists, effort.candidates)
-                ids[batch], squared[batch] = self.measure(queries, chosen, candidates, k)
+                ids, squared = self.measure(queries, chosen, candidates, k)
+                # Around an outlier the nearest lists can be nearly empty.
+                short.append(chosen[ids[:, wanted - 1] < 0])
+                yield chosen, ids, squared
                 progress.reach(done / len(batches))
-            # Around an outlier the nearest lists can be nearly empty.
-            left = np.flatnonzero(ids[:, wanted - 1] < 0)
+            left = np.concatenate(short)
             if wanted == 0 or comm.allreduce(len(left)) == 0:
                 break
-        return ids, squared
+
+
+def _first_column(table: Array) -> Array:
+    every_row = np.arange(len(table), dtype=np.int32)
+    return cpu_tables.take_leading(table.view(np.int32), every_row, 1).ravel().view(table.dtype)
 
 
 def _ever_more(first: int, most: int) -> list[int]:

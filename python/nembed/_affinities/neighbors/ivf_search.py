@@ -11,6 +11,7 @@ from typing import Any, ClassVar
 import numpy as np
 from scipy import sparse
 
+from nembed._affinities.neighbors.byte_rows import byte_rows
 from nembed._affinities.neighbors.calibration import calibrate, warn_if_poor
 from nembed._affinities.neighbors.centroids import (
     LEAST_FEATURES_TO_QUANTIZE,
@@ -96,7 +97,9 @@ class IvfSearch(PicklesFieldsOnly):
         backend = CPU if sparse.issparse(self.rows) else backend
         if backend.name not in self._indexes:
             centres = Centroids(backend, self.centres)
-            points = self._queries(backend, self.rows, centres, 1)
+            # Read as the fit read them, so that the index comes out the same.
+            as_bytes = byte_rows(backend, self.rows, self.encoding) if len(centres) > 1 else None
+            points = self._queries(backend, self.rows, centres, 1, as_bytes)
             index = Index(backend, points, centres, findable_rows(self.originals), self.quantized)
             self._indexes[backend.name] = CheckedIndex(index, self.rows, self.encoding, self.pca)
         checked, X = self._indexes[backend.name], readable(X)
@@ -152,10 +155,13 @@ class IvfSearch(PicklesFieldsOnly):
         rows, originals = readable(training.rows), unpack_originals(archive, size)
         return cls(encoding, rows, originals, pca, bool(packed["as_bytes"]), centres, effort)
 
-    def _queries(self, backend: Backend, X: Any, centres: Centroids, probes: int) -> Queries:
-        rows = coordinates = self.encoding.rows(backend, X)
+    def _queries(
+        self, backend: Backend, X: Any, centres: Centroids, probes: int, alike: Rows | None = None
+    ) -> Queries:
+        rows = self.encoding.rows(backend, X)
+        coordinates = alike or rows
         if self.pca is not None:
-            coordinates = backend.rows(self.pca(backend, rows)[0])
+            coordinates = backend.rows(self.pca(backend, coordinates)[0])
         return Queries.of(rows, coordinates, centres, probes)
 
 
@@ -174,18 +180,16 @@ def search_itself(
     """
     X, comm = readable(X), backend.comm
     encoding = Encoding.suited_to(backend, X, metric)
-    rows = encoding.rows(backend, X)
     span, size, features = comm.local_range(X.shape[0]), comm.allreduce(X.shape[0]), X.shape[1]
     exact = size**2 * features <= _MOST_EXACT_WORK
     reduces = not exact and features > 1.5 * _AXES
+    as_given, as_bytes = encoding.rows(backend, X), None if exact else byte_rows(backend, X, encoding)
+    rows = as_bytes or as_given
 
     with progress.part("principal axes", 0, 0.15):
-        principal = fit_pca(
-            backend,
-            rows,
-            _AXES if reduces else int(np.clip(n_scores, AXES_FOR_SCORES, _AXES)),
-            rng,
-        )
+        axes = _AXES if reduces else int(np.clip(n_scores, AXES_FOR_SCORES, _AXES))
+        principal = fit_pca(backend, rows, axes, rng, n_scores)
+        principal = principal if as_bytes is None else principal.rounded()
         reduced, lengths = principal(backend, rows)
         scores = np.ascontiguousarray(on_host(reduced[:, :n_scores]))
         originals = first_copies(
@@ -223,6 +227,7 @@ def search_itself(
         found = checked.search(points, X, k, effort)
     search = IvfSearch(encoding, X, originals, pca, quantized, centres.points, effort)
     if comm.size == 1:
+        index.rows = as_given  # new rows need not be bytes
         search._indexes[backend.name] = checked
     return Built(search, found, comm.allgather(scores))
 

@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from nembed._backends.communicator import Communicator
+from nembed._backends.cpu_tables import Answers
 from nembed._backends.interface import Backend, Rows
 from nembed._utils.types import Array, Doubles, Floats, Ids, is_on_gpu, on_host
 from nembed._utils.validation import require_finite
@@ -43,11 +44,13 @@ class Encoding:
         X = X.toarray() if self.origin is not None and sparse.issparse(X) else X
         return backend.rows(readable(X), self.metric, self.factor, self.origin)
 
-    def distances(self, squared: Floats) -> Doubles:
-        """The metric's distances, from squared ones between the rows as read."""
-        if self.metric == "euclidean":
-            return np.divide(np.sqrt(squared), self.factor, dtype=np.float64)
-        return np.divide(squared, 2, dtype=np.float64)
+    def answers(self, size: int, k: int) -> Answers:
+        """Takes squared distances between the rows as read, and holds the metric's."""
+        return Answers(size, k, self.factor if self.metric == "euclidean" else 0)
+
+    def as_read(self, distances: Doubles) -> Doubles:
+        """The distances between the rows as read, from the metric's."""
+        return distances * self.factor if self.metric == "euclidean" else np.sqrt(2 * distances)
 
 
 def scale_factor(backend: Backend, X: Any, exponent: int = _LARGEST_EXPONENT) -> float:
