@@ -102,15 +102,26 @@ class Convolution {
       first[axis] = std::max(0, -shift[axis]);
       last[axis] = std::min(patch_side, block_side - shift[axis]) - 1;
     }
-    const Index row_length = last[0] - first[0] + 1;
+    // In whole vectors, whose lanes past a row's end add nothing.
+    const Id length = last[0] - first[0] + 1, rows = D > 1 ? last[D > 1] - first[D > 1] + 1 : 1;
+    const Index from_step = patch_strides[D > 1], to_step = block_strides[D > 1];
     last[0] = first[0];
+    last[D > 1] = first[D > 1];
     for_each_key<D>(first, last, [&](const Key<D>& node) {
-      Index from = 0, to = 0;
+      const Real* from = patch;
+      Real* to = block;
       for (int axis = 0; axis < D; ++axis) {
         from += node[axis] * patch_strides[axis];
         to += (node[axis] + shift[axis]) * block_strides[axis];
       }
-      add_row(patch + from, block + to, row_length, weight);
+      for (Id i = 0; i < length; i += lanes<Real>) {
+        using V = Vec<Real>;
+        const V factors = lane_numbers<V>() < Real(length - i) ? splat<V>(weight) : V{};
+        for (Id r = 0; r < rows; ++r) {
+          Real* nodes = to + r * to_step + i;
+          store(nodes, load(nodes) + factors * load(from + r * from_step + i));
+        }
+      }
     });
   }
 
@@ -137,8 +148,9 @@ class Convolution {
       Real* plane = block + Index(z) * strides[D - 1];
       const Index count = D == 1 ? patch_side : patch_side * strides[std::min(1, D - 1)];
       if constexpr (D > 1) convolve(plane, strides[1], spare_plane, count);
-      convolve(D > 1 ? spare_plane : plane, 1, spare_plane, count);
-      std::copy_n(spare_plane, count, plane);
+      // In 3-D the overrun could reach the next plane.
+      convolve(D > 1 ? spare_plane : plane, 1, D == 3 ? spare_plane : plane, count);
+      if constexpr (D == 3) std::copy_n(spare_plane, count, plane);
     }
   }
 };

@@ -2,6 +2,8 @@
 
 #include <bit>
 
+#include "simd/gather.hpp"
+
 namespace nembed {
 namespace {
 
@@ -56,7 +58,12 @@ class Stencil {
   static void gather(const Boxes<Real, D>& boxes, Piece piece, const Real* nodes, Strides strides,
                      Real force_per_slope, Sums<Real> out) {
     for_each_batch(boxes, piece, strides, [&](const Batch& batch) {
-      for (int i = 0; i < batch.count; ++i) {
+      int i = 0;
+      if constexpr (std::is_same_v<Real, float> && P == 4) {
+        for (; i < batch.count; i += lanes<Real>)
+          gather_lanes(batch, i, nodes, strides, force_per_slope, out);
+      }
+      for (; i < batch.count; ++i) {
         Weights weights[D];
         for (int axis = 0; axis < D; ++axis) weights[axis] = weights_at(batch.place[axis][i]);
         const auto rows = read<D - 1>(nodes + batch.corner[i], strides, weights);
@@ -117,6 +124,68 @@ class Stencil {
       weights.value = weights.value * t + load_as<Row>(polynomials[k].data());
     }
     return weights;
+  }
+
+  // A fit's usual stencil has a point in each lane, so that no sum crosses lanes.
+  struct Cubic {
+    Vec<float> value[4], slope[4];
+
+    Cubic() = default;
+    NEMBED_INLINE explicit Cubic(Vec<float> t) {
+      const Vec<float> s = 1 - t, t2 = t * t, s2 = s * s;
+      slope[0] = -0.5f * s2;
+      slope[1] = t * (1.5f * t - 2);
+      slope[2] = s * (2 - 1.5f * s);
+      slope[3] = 0.5f * t2;
+      value[0] = s2 * (s * (1.f / 6));
+      value[1] = t2 * (0.5f * t - 1) + 2.f / 3;
+      value[2] = s2 * (0.5f * s - 1) + 2.f / 3;
+      value[3] = t2 * (t * (1.f / 6));
+    }
+  };
+
+  // Contracts axes 0 to Axis. Entry 0 is the value; entry a + 1 is its derivative along axis a.
+  template <int Axis>
+  NEMBED_INLINE static std::array<Vec<float>, Axis + 2> read_lanes(const LanePointers& corners,
+                                                                   Index offset, Strides strides,
+                                                                   const Cubic (&weights)[D]) {
+    std::array<Vec<float>, Axis + 2> sums{};
+    Vec<float> row[4];
+    if constexpr (Axis == 0) gather_four(corners, offset, row);
+    NEMBED_UNROLL
+    for (int j = 0; j < 4; ++j) {
+      std::array<Vec<float>, Axis + 1> inner;
+      if constexpr (Axis == 0) {
+        inner = {row[j]};
+      } else {
+        inner = read_lanes<Axis - 1>(corners, offset + j * strides[Axis], strides, weights);
+      }
+      for (int a = 0; a <= Axis; ++a) sums[a] += inner[a] * weights[Axis].value[j];
+      sums[Axis + 1] += inner[0] * weights[Axis].slope[j];
+    }
+    return sums;
+  }
+
+  NEMBED_INLINE static void gather_lanes(const Batch& batch, int first, const float* nodes,
+                                         Strides strides, float force_per_slope, Sums<float> out) {
+    constexpr int W = lanes<float>;
+    LanePointers corners;
+    NEMBED_UNROLL
+    for (int i = 0; i < W; ++i) corners[i] = nodes + batch.corner[first + i];
+    Cubic weights[D];
+    for (int axis = 0; axis < D; ++axis) weights[axis] = Cubic(load(&batch.place[axis][first]));
+    const auto sums = read_lanes<D - 1>(corners, 0, strides, weights);
+    float values[W], slopes[D][W];
+    store(values, sums[0]);
+    for (int axis = 0; axis < D; ++axis) store(slopes[axis], force_per_slope * sums[axis + 1]);
+    const auto write = [&, n = Index(batch.first) + first](int count) {
+      std::copy_n(values, count, out.value + n);
+      for (int i = 0; i < count; ++i) {
+        for (int axis = 0; axis < D; ++axis) out.force[(n + i) * D + axis] = slopes[axis][i];
+      }
+    };
+    // The lanes past the end hold another piece's points.
+    batch.count - first >= W ? write(W) : write(batch.count - first);
   }
 
   template <int Axis>

@@ -2,6 +2,7 @@
 // of narrow ones, so this is exactly what spreading onto that grid and gathering from it would do.
 #pragma once
 
+#include "fields/band.hpp"
 #include "fields/convolution.hpp"
 
 namespace nembed {
@@ -17,6 +18,12 @@ class Transfer {
  public:
   using Strides = std::array<Id, D>;
 
+  // Making one takes as long as a small map's whole field.
+  static const Transfer& of_order(int order) {
+    static const std::array all{Transfer(4), Transfer(6), Transfer(8), Transfer(12)};
+    return all[std::min(order / 2 - 2, 3)];
+  }
+
   explicit Transfer(int order) {
     const Id cells = tile_cells<D>, side = cells + order - 1, last = (rung_ratio - 1) * order;
     const auto shares = shares_of(order);
@@ -25,55 +32,88 @@ class Transfer {
       const Id offset = place * cells + (rung_ratio - 1) * (order - 1);
       const Id first = Id(chunk_count(std::max(offset - last, 0), rung_ratio));
       const Id count = std::min((side - 1 + offset) / rung_ratio + 1, side) - first;
-      up_[place] = Axis(first, 0, count, side);
-      down_[place] = Axis(0, first, side, count);
-      for (Id coarse = 0; coarse < count; ++coarse) {
-        for (Id fine = 0; fine < side; ++fine) {
-          const Id k = fine + offset - rung_ratio * (first + coarse);
-          if (k < 0 || k > last) continue;
-          up_[place].set(coarse, fine, Real(shares[k]));
-          down_[place].set(fine, coarse, Real(shares[k]));
-        }
-      }
+      const auto share = [&](Id coarse, Id fine) {
+        const Id k = fine + offset - rung_ratio * (first + coarse);
+        return k < 0 || k > last ? 0 : Real(shares[k]);
+      };
+      first_coarse_[place] = first;
+      up_[place] = Band<Real>(count, side, share);
+      down_[place] = Band<Real>(side, count, [&](Id j, Id k) { return share(k, j); });
     }
     half_ = round_up(side, lanes<Real>) * power(side, D - 1);
   }
 
   Index scratch_size() const { return 2 * half_; }
 
-  // Adds the charges of the tile at `key` to those of its parent.
+  // Adds the charges of the tile at `key` to those of its parent. Here and below, the first axis is
+  // the dearest, and has its turn while the others are coarse. Rows are read and added to in whole
+  // vectors.
   void add_charges(const Key<D>& key, const Real* patch, Real* parent, Strides strides,
                    Real* scratch) const {
-    apply(up_, key, patch, parent, strides, scratch);
+    const auto [along, corner] = bands_for(up_, key, strides);
+    const Band<Real>&x = *along[0], &y = *along[D > 1], &z = *along[D - 1];
+    const Index row = round_up(x.inputs, lanes<Real>), plane = row * y.inputs;
+    parent += corner;
+    if constexpr (D == 1) {
+      x.template along_rows<true>({patch, 0}, 1, {parent, 0});
+    } else if constexpr (D == 2) {
+      y.template across_rows<false>({patch, strides[1]}, row, {scratch, row});
+      x.template along_rows<true>({scratch, row}, y.outputs, {parent, strides[1]});
+    } else {
+      for (Id j = 0; j < y.inputs; ++j) {
+        z.template across_rows<false>({patch + j * strides[1], strides[2]}, row,
+                                      {scratch + j * row, plane});
+      }
+      for (Id k = 0; k < z.outputs; ++k) {
+        y.template across_rows<false>({scratch + k * plane, row}, row, {scratch + half_, row});
+        x.template along_rows<true>({scratch + half_, row}, y.outputs,
+                                    {parent + k * strides[2], strides[1]});
+      }
+    }
   }
 
   // Adds the parent's potential to that of the tile at `key`.
   void add_potential(const Key<D>& key, const Real* parent, Real* block, Strides strides,
                      Real* scratch) const {
-    apply(down_, key, parent, block, strides, scratch);
+    const auto [along, corner] = bands_for(down_, key, strides);
+    const Band<Real>&x = *along[0], &y = *along[D > 1], &z = *along[D - 1];
+    const Index row = round_up(x.outputs, lanes<Real>), plane = row * y.outputs;
+    parent += corner;
+    if constexpr (D == 1) {
+      x.template along_rows<true>({parent, 0}, 1, {block, 0});
+    } else if constexpr (D == 2) {
+      x.template along_rows<false>({parent, strides[1]}, y.inputs, {scratch, row});
+      y.template across_rows<true>({scratch, row}, row, {block, strides[1]});
+    } else {
+      for (Id k = 0; k < z.inputs; ++k) {
+        x.template along_rows<false>({parent + k * strides[2], strides[1]}, y.inputs,
+                                     {scratch + half_, row});
+        y.template across_rows<false>({scratch + half_, row}, row, {scratch + k * plane, row});
+      }
+      for (Id j = 0; j < y.outputs; ++j) {
+        z.template across_rows<true>({scratch + j * row, plane}, row,
+                                     {block + j * strides[1], strides[2]});
+      }
+    }
   }
 
  private:
-  // A matrix that takes `inputs` nodes from `first_input` on to `outputs` from `first_output` on.
-  struct Axis {
-    Id first_output = 0, first_input = 0, outputs = 0, inputs = 0, padded = 0;
-    std::vector<Real> by_output, by_input;
+  using Bands = std::array<Band<Real>, rung_ratio>;  // for each place within the parent
 
-    Axis() = default;
-    Axis(Id first_output, Id first_input, Id outputs, Id inputs)
-        : first_output(first_output),
-          first_input(first_input),
-          outputs(outputs),
-          inputs(inputs),
-          padded(Id(round_up(outputs, lanes<Real>))),
-          by_output(outputs * inputs),
-          by_input(inputs * padded) {}
-
-    void set(Id output, Id input, Real share) {
-      by_output[output * inputs + input] = by_input[input * padded + output] = share;
+  // The matrix of each axis, and the first of the parent's nodes that the tile touches.
+  std::pair<std::array<const Band<Real>*, D>, Index> bands_for(const Bands& bands,
+                                                               const Key<D>& key,
+                                                               Strides strides) const {
+    const Key<D> parent = parent_of<D>(key);
+    std::array<const Band<Real>*, D> along;
+    Index corner = 0;
+    for (int axis = 0; axis < D; ++axis) {
+      const Id place = key[axis] - rung_ratio * parent[axis];
+      along[axis] = &bands[place];
+      corner += Index(first_coarse_[place]) * strides[axis];
     }
-  };
-  using Axes = std::array<Axis, rung_ratio>;
+    return {along, corner};
+  }
 
   // The coefficients of 3 ((1 + z + z^2) / 3)^order.
   static std::vector<double> shares_of(int order) {
@@ -88,58 +128,8 @@ class Transfer {
     return shares;
   }
 
-  // out = factors times rows: `count` by `terms`, and `terms` by `length`, a multiple of the lanes.
-  static void multiply(const Real* factors, Index stride, Id count, Id terms, const Real* rows,
-                       Index length, Real* out) {
-    constexpr int together = 8;
-    for (Id first = 0; first < count; first += together) {
-      Id row[together];
-      for (int r = 0; r < together; ++r) row[r] = std::min(first + r, count - 1);
-      for (Index i = 0; i < length; i += lanes<Real>) {
-        Vec<Real> sums[together] = {};
-        for (Id k = 0; k < terms; ++k) {
-          const auto term = load(rows + k * length + i);
-          NEMBED_UNROLL
-          for (int r = 0; r < together; ++r) sums[r] += factors[row[r] * stride + k] * term;
-        }
-        NEMBED_UNROLL
-        for (int r = 0; r < together; ++r) store(out + row[r] * length + i, sums[r]);
-      }
-    }
-  }
-
-  void apply(const Axes& axes, const Key<D>& key, const Real* in, Real* out, Strides strides,
-             Real* scratch) const {
-    const Key<D> parent = parent_of<D>(key);
-    static const Axis absent(0, 0, 1, 1);
-    const Axis* along[3] = {&absent, &absent, &absent};
-    Index step[3] = {};
-    for (int axis = 0; axis < D; ++axis) {
-      along[axis] = &axes[key[axis] - rung_ratio * parent[axis]];
-      step[axis] = strides[axis];
-      in += along[axis]->first_input * step[axis];
-      out += along[axis]->first_output * step[axis];
-    }
-    const Axis &x = *along[0], &y = *along[1], &z = *along[2];
-    const Index row = x.padded, plane = row * y.outputs;
-    Real *done = scratch, *spare = scratch + half_;
-    for (Id k = 0; k < z.inputs; ++k) {
-      multiply(in + k * step[2], step[1], y.inputs, x.inputs, x.by_input.data(), row,
-               D > 1 ? spare : done);
-      if (D > 1)
-        multiply(y.by_output.data(), y.inputs, y.outputs, y.inputs, spare, row, done + k * plane);
-    }
-    if (D > 2) {
-      multiply(z.by_output.data(), z.inputs, z.outputs, z.inputs, done, plane, spare);
-      done = spare;
-    }
-    for (Id k = 0; k < z.outputs; ++k) {
-      for (Id j = 0; j < y.outputs; ++j)
-        add_row(done + k * plane + j * row, out + k * step[2] + j * step[1], x.outputs);
-    }
-  }
-
-  Axes up_, down_;
+  Bands up_, down_;
+  std::array<Id, rung_ratio> first_coarse_;
   Index half_;
 };
 

@@ -18,7 +18,7 @@ class WideRungs {
   WideRungs(const Convolution<Real, D>& convolution, const GridOptions& options,
             const std::vector<Key<D>>& keys, const PatchesAt& patches_at)
       : convolution_(convolution),
-        transfer_(options.order),
+        transfer_(Transfer<Real, D>::of_order(options.order)),
         weights_(options.rungs.begin() + 1, options.rungs.end()) {
     charges_.reserve(weights_.size());
     charges_.push_back(coarser(keys, patches_at));
@@ -30,23 +30,33 @@ class WideRungs {
   }
 
   // The potential of all these rungs, on the parents of the finest grid's tiles at `keys`.
-  Table potentials(const std::vector<Key<D>>& keys, std::size_t rung = 0) const {
-    Table blocks = parents_of(keys, convolution_.block_size);
-    const bool is_widest = rung + 1 == charges_.size();
-    const Table wider = is_widest ? Table(0) : potentials(blocks.keys(), rung + 1);
-    const auto patches_at = [&](const Key<D>& key, const auto& add) {
-      add(charges_[rung].find(key));
-    };
-    parallel_chunks(blocks.count(), tiles_per_task, [&](Index begin, Index end) {
-      Buffer<Real> plane(convolution_.plane_size, 0), scratch(scratch_size());
-      for (Id tile = Id(begin); tile < end; ++tile) {
-        const Key<D>& key = blocks.keys()[tile];
-        Real* block = blocks.patch(tile);
-        convolution_.potential(key, patches_at, Real(weights_[rung]), block, plane.data());
-        if (!is_widest) add_potential(wider, key, block, scratch.data());
+  Table potentials(const std::vector<Key<D>>& keys) const {
+    // The widest rungs have few tiles, so all rungs are convolved in one parallel loop.
+    std::vector<Table> blocks;
+    std::vector<std::pair<Index, Id>> tiles;
+    for (std::size_t rung = 0; rung < charges_.size(); ++rung) {
+      blocks.push_back(parents_of(rung ? blocks.back().keys() : keys, convolution_.block_size));
+      for (Id tile = 0; tile < blocks.back().count(); ++tile) tiles.emplace_back(rung, tile);
+    }
+    parallel_chunks(tiles.size(), (tiles_per_task + 1) / 2, [&](Index begin, Index end) {
+      Buffer<Real> plane(convolution_.plane_size, 0);
+      for (Index i = begin; i < end; ++i) {
+        const Index rung = tiles[i].first, tile = tiles[i].second;
+        convolution_.potential(
+            blocks[rung].keys()[tile],
+            [&](const Key<D>& key, const auto& add) { add(charges_[rung].find(key)); },
+            Real(weights_[rung]), blocks[rung].patch(tile), plane.data());
       }
     });
-    return blocks;
+    for (; blocks.size() > 1; blocks.pop_back()) {
+      Table& finer = blocks.end()[-2];
+      parallel_chunks(finer.count(), 2 * tiles_per_task, [&](Index begin, Index end) {
+        Buffer<Real> scratch(scratch_size());
+        for (Id tile = Id(begin); tile < end; ++tile)
+          add_potential(blocks.back(), finer.keys()[tile], finer.patch(tile), scratch.data());
+      });
+    }
+    return std::move(blocks[0]);
   }
 
   void add_potential(const Table& parents, const Key<D>& key, Real* block, Real* scratch) const {
@@ -68,7 +78,8 @@ class WideRungs {
   Table coarser(const std::vector<Key<D>>& keys, const PatchesAt& patches_at) const {
     const Index size = convolution_.patch_size;
     Table parents = parents_of(keys, size);
-    parallel_chunks(parents.count(), tiles_per_task, [&](Index begin, Index end) {
+    const Index per_task = chunk_count(tiles_per_task * parents.count(), keys.size() + 1);
+    parallel_chunks(parents.count(), std::max<Index>(per_task, 1), [&](Index begin, Index end) {
       Buffer<Real> spare_patch(size), scratch(scratch_size());
       for (Id tile = Id(begin); tile < end; ++tile) {
         Real* parent = parents.patch(tile);
@@ -89,7 +100,7 @@ class WideRungs {
   }
 
   const Convolution<Real, D>& convolution_;
-  Transfer<Real, D> transfer_;
+  const Transfer<Real, D>& transfer_;
   std::vector<double> weights_;
   std::vector<Table> charges_;
 };

@@ -7,6 +7,7 @@
 
 #include "nembed/graph.hpp"
 #include "runtime/dimension.hpp"
+#include "simd/gather.hpp"
 #include "simd/power.hpp"
 
 namespace nembed {
@@ -30,59 +31,17 @@ struct Slice {
   Id first;  // the point of row 0
 };
 
-// Ordinary loads beat the gather instructions, the more so as one load fetches several coordinates.
-NEMBED_INLINE void fetch_two(const float* const (&rows)[W], V* at) {
-  const auto pairs = [&](int first) {
-    return std::bit_cast<V>(
-        generate<Vec<double>>([&](int i) { return load_as<double>(rows[first + i]); }));
-  };
-  const V low = pairs(0), high = pairs(W / 2);
-  at[0] = pick_lanes<W, 0, 2>(low, high);
-  at[1] = pick_lanes<W, 1, 2>(low, high);
-}
-
-// Four coordinates each of the rows first, first + 4, ...
-template <int Count = W>
-NEMBED_INLINE auto quads(const float* const* rows, Index axis) {
-  if constexpr (Count == 4) {
-    return load_as<Vec<float, 4>>(*rows + axis);
-  } else {
-    return pick_lanes<Count, 0, 1>(quads<Count / 2>(rows, axis),
-                                   quads<Count / 2>(rows + Count / 2, axis));
-  }
-}
-
-// In each group of four lanes, those numbered A to D of that group in x followed by that in y.
-template <int A, int B, int C, int D>
-NEMBED_INLINE V within_quads(V x, V y) {
-  return [&]<int... I>(std::integer_sequence<int, I...>) {
-    constexpr int from[] = {A, B, C, D};
-    return __builtin_shufflevector(x, y, (I / 4 * 4 + from[I % 4] % 4 + from[I % 4] / 4 * W)...);
-  }(std::make_integer_sequence<int, W>{});
-}
-
-NEMBED_INLINE void fetch_four(const float* const (&rows)[W], Index axis, V* at) {
-  const V a = quads(rows, axis), b = quads(rows + 1, axis), c = quads(rows + 2, axis),
-          d = quads(rows + 3, axis);
-  const V ab = within_quads<0, 4, 1, 5>(a, b), cd = within_quads<0, 4, 1, 5>(c, d);
-  const V ab_high = within_quads<2, 6, 3, 7>(a, b), cd_high = within_quads<2, 6, 3, 7>(c, d);
-  at[axis] = within_quads<0, 1, 4, 5>(ab, cd);
-  at[axis + 1] = within_quads<2, 3, 6, 7>(ab, cd);
-  at[axis + 2] = within_quads<0, 1, 4, 5>(ab_high, cd_high);
-  at[axis + 3] = within_quads<2, 3, 6, 7>(ab_high, cd_high);
-}
-
 // Writes a vector for each axis, with a point in each lane. D is 0 for any dimension above 3.
 template <int D>
 NEMBED_INLINE void fetch(const float* points, Index dimension, const Id* ids, V* at) {
-  const float* rows[W];
+  LanePointers rows;
   NEMBED_UNROLL
   for (int i = 0; i < W; ++i) rows[i] = points + std::size_t(std::uint32_t(ids[i])) * dimension;
   if constexpr (D == 0 || D > 3) {
-    if (dimension % 4) fetch_four(rows, dimension - 4, at);
-    for (Index axis = 0; axis + 4 <= dimension; axis += 4) fetch_four(rows, axis, at);
+    if (dimension % 4) gather_four(rows, dimension - 4, at + dimension - 4);
+    for (Index axis = 0; axis + 4 <= dimension; axis += 4) gather_four(rows, axis, at + axis);
   } else {
-    if constexpr (D >= 2) fetch_two(rows, at);
+    if constexpr (D >= 2) gather_two(rows, at);
     if constexpr (D % 2 == 1) at[D - 1] = generate<V>([&](int i) { return rows[i][D - 1]; });
   }
 }
@@ -96,8 +55,7 @@ struct Quadratic {
 
 struct Logarithmic {
   NEMBED_INLINE EdgeTerms<V> operator()(V squared, const V&) const {
-    const auto [logarithm, inverse] = log_and_inverse(1 + squared);
-    return {logarithm, inverse};
+    return {log_of(1 + squared), 1 / (1 + squared)};
   }
 };
 
@@ -122,33 +80,39 @@ struct Lanes {
   V energy{}, stiffness{};
 };
 
-// Fetches two edges ahead of the arithmetic, so that neither waits for the other. It reads on into
-// the next slice.
+// Measures each edge a step ahead of its arithmetic, so that neither waits for the other. It reads
+// on into the next slice.
 template <class Shape, int D>
-NEMBED_INLINE void add_edges_in_flight(Shape shape, Slice slice, const float* points, Lanes& sums) {
-  V next[D], after_next[D];
-  fetch<D>(points, D, slice.columns, next);
-  fetch<D>(points, D, slice.columns + W, after_next);
+NEMBED_INLINE void add_edges_in_flight(Shape shape, const Slice& slice, const float* points,
+                                       Lanes& sums) {
+  struct Edges {
+    V difference[D], squared;
+  };
+  const auto measured = [&](Index e) {
+    Edges edges{};
+    fetch<D>(points, D, slice.columns + e, edges.difference);
+    for (int axis = 0; axis < D; ++axis) {
+      const V along = edges.difference[axis] = sums.own[axis] - edges.difference[axis];
+      edges.squared = axis == 0 ? along * along : edges.squared + along * along;
+    }
+    return edges;
+  };
+  Edges next = measured(0);
   for (Index e = 0; e < slice.edges; e += W) {
     __builtin_prefetch(slice.columns + e + edges_ahead);
     __builtin_prefetch(slice.weights + e + edges_ahead);
-    V difference[D], squared{};
-    for (int axis = 0; axis < D; ++axis) {
-      difference[axis] = sums.own[axis] - std::exchange(next[axis], after_next[axis]);
-      squared += difference[axis] * difference[axis];
-    }
-    fetch<D>(points, D, slice.columns + e + 2 * W, after_next);
+    const Edges now = std::exchange(next, measured(e + W));
     const V weight = load(slice.weights + e);
-    const auto [value, slope] = shape(squared, squared);
+    const auto [value, slope] = shape(now.squared, now.squared);
     sums.energy += weight * value;
     sums.stiffness += weight * slope;
-    for (int axis = 0; axis < D; ++axis) sums.force[axis] += weight * slope * difference[axis];
+    for (int axis = 0; axis < D; ++axis) sums.force[axis] += weight * slope * now.difference[axis];
   }
 }
 
 // For more dimensions or longer arithmetic than the registers hold. `scratch` serves if D is 0.
 template <class Shape, int D>
-NEMBED_INLINE void add_edges_in_runs(Shape shape, Slice slice, Matrix<const float> points,
+NEMBED_INLINE void add_edges_in_runs(Shape shape, const Slice& slice, Matrix<const float> points,
                                      V* scratch, Lanes& sums) {
   const Index dimension = D ? D : points.cols;
   V on_stack[D ? run * D : 1], *differences = D ? on_stack : scratch;
@@ -190,8 +154,8 @@ NEMBED_INLINE void add_edges_in_runs(Shape shape, Slice slice, Matrix<const floa
 
 // Returns the slice's energy. `scratch` serves if D is 0.
 template <class Shape, int D>
-double attract(Shape shape, Slice slice, Matrix<const float> points, V* scratch, float* gradient,
-               float* stiffnesses) {
+double attract(Shape shape, const Slice& slice, Matrix<const float> points, V* scratch,
+               float* gradient, float* stiffnesses) {
   const Index dimension = D ? D : points.cols;
   V on_stack[D ? 2 * D : 1], *memory = D ? on_stack : scratch;
   Lanes sums{memory, memory + dimension};

@@ -60,7 +60,7 @@ V solve(const Buffer<V>& energies, float entropy_wanted, Buffer<V>& weights) {
     }
     total = lane_max(total, splat<V>(1));  // only a row without neighbours has less
     mean /= total;
-    const V excess = log_and_inverse(total).log + mean - entropy_wanted;
+    const V excess = log_of(total) + mean - entropy_wanted;
     low = excess > 0 ? at : low;
     high = excess > 0 ? high : at;
     // The entropy falls at the rate of the exponents' variance.

@@ -40,21 +40,18 @@ NEMBED_INLINE V exp_minus(V x) {
   return x < cutoff ? std::bit_cast<V>(scaled) : V{};
 }
 
-struct LogAndInverse {
-  Vec<float> log, inverse;
-};
-
-// log(x) and 1 / x for x from 1 to 1e38, by one division.
-NEMBED_INLINE LogAndInverse log_and_inverse(Vec<float> x) {
+// log(x) within 3e-7 for normal numbers above 0. The series is cut into parts that do not wait for
+// one another.
+NEMBED_INLINE Vec<float> log_of(Vec<float> x) {
+  using V = Vec<float>;
   using Bits = Vec<std::int32_t>;
   const Bits bits = std::bit_cast<Bits>(x);
-  const Bits exponent = (bits - std::bit_cast<std::int32_t>(0.70710678f)) >> 23;
-  const Vec<float> m = std::bit_cast<Vec<float>>(bits - (exponent << 23));
-  // With m in [0.707, 1.414), log m = 2 atanh(t) and |t| < 0.172.
-  const Vec<float> shared = 1 / (x * (m + 1)), t = (m - 1) * x * shared, t2 = t * t;
-  const Vec<float> series = 2 + t2 * (2.f / 3 + t2 * (2.f / 5 + t2 * (2.f / 7)));
-  return {__builtin_convertvector(exponent, Vec<float>) * std::numbers::ln2_v<float> + t * series,
-          (m + 1) * shared};
+  const Bits exponent = (bits - std::bit_cast<std::int32_t>(0.70710678f)) & -(1 << 23);
+  // x = 2^e (1 + u), with u from -0.293 to 0.414.
+  const V u = std::bit_cast<V>(bits - exponent) - 1, u2 = u * u;
+  const V whole = __builtin_convertvector(exponent, V) * (std::numbers::ln2_v<float> / (1 << 23));
+  const V rest = (u * 0.20492572f - 0.24897764f) + u2 * (u * 0.11986413f - 0.18761735f);
+  return (whole + u) + u2 * ((u * 0.33315544f - 0.50001486f) + u2 * rest);
 }
 
 }  // namespace nembed
