@@ -1,5 +1,6 @@
 #include "bindings.hpp"
 #include "bound_shape.hpp"
+#include "nembed/elastic.hpp"
 
 namespace nembed::python {
 namespace {
@@ -26,6 +27,63 @@ py::tuple attract(const Attraction& attraction, Floats points, const py::object&
     return attraction.evaluate(shape, at, g, s);
   });
   return py::make_tuple(energy, gradient, stiffness);
+}
+
+// Keeps the arrays that the energy points to.
+class BoundElastic {
+ public:
+  using Optional = const std::optional<Array<float>>&;
+
+  BoundElastic(const Attraction& attraction, const py::object& shape, int order, double spacing,
+               std::vector<double> taps, std::vector<double> rungs, double repulsion,
+               Optional charges, double pull, Optional reference, Optional shares,
+               double least_squared_length, Floats least_stiffness)
+      : attraction_(attraction), dimension_(reference ? matrix(*reference).cols : 0) {
+    require(attraction.size() == attraction.map_size(), "the graph is only a share");
+    energy_ = {shape_of(shape),
+               {order, spacing, std::move(taps), std::move(rungs)},
+               repulsion,
+               keep(charges, 1),
+               pull,
+               keep(reference, dimension_),
+               keep(shares, 1),
+               least_squared_length,
+               keep(least_stiffness, 1)};
+  }
+
+  py::tuple evaluate(Floats points) const {
+    const auto at = matrix(points);
+    require(at.rows == attraction_.size(), "the map and the graph differ in size");
+    require(!dimension_ || at.cols == dimension_, "the map and its reference differ in dimension");
+    auto gradient = new_array<float>({at.rows, at.cols}), stiffness = new_array<float>({at.rows});
+    const double value =
+        without_gil([&, g = gradient.mutable_data(), s = stiffness.mutable_data()] {
+          return energy_.evaluate(attraction_, at, g, s);
+        });
+    return py::make_tuple(value, gradient, stiffness);
+  }
+
+ private:
+  const float* keep(Optional array, Index columns) {
+    return array ? sized(kept_.emplace_back(*array), attraction_.size() * columns) : nullptr;
+  }
+
+  const Attraction& attraction_;
+  Index dimension_;  // 0 if any will do
+  std::vector<Array<float>> kept_;
+  ElasticEnergy energy_;
+};
+
+Array<float> solve(const Attraction& graph, double damping, Floats diagonal, int steps,
+                   Floats vector) {
+  const auto given = matrix(vector);
+  require(given.rows == graph.size() && given.rows == graph.map_size(),
+          "the vector and the graph differ in size");
+  auto solved = new_array<float>({given.rows, given.cols});
+  without_gil([&, by = sized(diagonal, given.rows), out = solved.mutable_data()] {
+    solve_laplacian(graph, damping, by, steps, given, out);
+  });
+  return solved;
 }
 
 }  // namespace
@@ -101,6 +159,14 @@ void bind_graphs(py::module_& module) {
         return without_gil([&] { return Attraction(graph, own, all, first); });
       }))
       .def("evaluate", attract);
+  module.def("solve_laplacian", solve);
+  using Optional = BoundElastic::Optional;
+  py::class_<BoundElastic>(module, "ElasticEnergy", py::module_local())
+      .def(py::init<const Attraction&, const py::object&, int, double, std::vector<double>,
+                    std::vector<double>, double, Optional, double, Optional, Optional, double,
+                    Floats>(),
+           py::keep_alive<1, 2>())
+      .def("evaluate", &BoundElastic::evaluate);
 }
 
 }  // namespace nembed::python

@@ -254,5 +254,7 @@ class CpuBackend(Backend):
 
 
 CPU = CpuBackend()
-# As in include/nembed/lbfgs.hpp. They add up their own sums, so they serve one process alone.
+# As in include/nembed/lbfgs.hpp and elastic.hpp. They add up their own sums, so they serve one
+# process alone.
+ElasticEnergy, solve_laplacian = kernels.ElasticEnergy, kernels.solve_laplacian
 lbfgs_learn, lbfgs_propose = kernels.lbfgs_learn, kernels.lbfgs_propose

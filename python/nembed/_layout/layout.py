@@ -12,6 +12,7 @@ from nembed._layout.level_embedding import LevelEmbedding
 from nembed._layout.levels import Level
 from nembed._layout.settings import Settings
 from nembed._layout.stages import Stage
+from nembed._objectives.fused import function_of
 from nembed._objectives.objective import Objective
 from nembed._objectives.pair_sums import PairSums
 from nembed._optimize.minimize import Descent, Step
@@ -125,7 +126,7 @@ class Layout:
 
         def function_at(accuracy: float, draw: int = 0) -> Function:
             method = settings.method_at(accuracy, objective.kernel, first_draw + draw)
-            return partial(PairSums(current.graph, current.data, method).evaluate, objective.energy)
+            return function_of(objective, PairSums(current.graph, current.data, method))
 
         # The other optimisers compare values, so they keep one sample for a whole stage.
         name = settings.optimizer or ("momentum" if settings.is_sampled else stage.optimizer)

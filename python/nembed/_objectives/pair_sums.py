@@ -15,7 +15,7 @@ from nembed.nbody._grid import Grid
 from nembed.nbody._method import Method
 
 # Keeps the cosine smooth where all points lie at the origin.
-_LEAST_SQUARED_LENGTH = 1e-6
+LEAST_SQUARED_LENGTH = 1e-6
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ class PairSums:
         both = self.level.charges(placed)
         weighted = points if both is None else backend.divide_rows(points, both[1])
         along, squared = backend.dot_products([pulls, weighted], [points])[:, 0]
-        inverse = 1 / np.sqrt(squared + _LEAST_SQUARED_LENGTH)
+        inverse = 1 / np.sqrt(squared + LEAST_SQUARED_LENGTH)
         cosine = along * inverse
         return Term(cosine, ((inverse, pulls), (-cosine * inverse**2, weighted)))
 

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from nembed._backends.cpu import CPU
+from nembed._backends.cpu import CPU, solve_laplacian
 from nembed._backends.graph import Graph
 from nembed._backends.interface import QUADRATIC, Backend, dot
 from nembed._backends.scalars import quotient
@@ -50,10 +50,17 @@ class IterativeSolve:
         self._diagonal: Array | None = None
 
     def solve(self, vector: Array, at: Evaluation) -> Array:
-        backend = self._backend
         if self._diagonal is None:
             self._diagonal = self._laplacian.evaluate(vector, QUADRATIC)[2] + self._damping
-        diagonal = self._diagonal
+        if self._backend is CPU:
+            solved: Array = solve_laplacian(
+                self._laplacian, self._damping, self._diagonal, _CG_STEPS, vector
+            )
+            return solved
+        return self._solve_by_parts(vector, self._diagonal)
+
+    def _solve_by_parts(self, vector: Array, diagonal: Array) -> Array:
+        backend = self._backend
         residual = vector
         search = backend.divide_rows(residual, diagonal)
         size = dot(backend, residual, search)

@@ -27,6 +27,10 @@ class Grid:
         return Grid(self.order, self.spacing, self.reach, rungs)
 
     @property
+    def taps(self) -> Doubles:
+        return _taps(self)
+
+    @property
     def tap_count(self) -> int:
         return len(_taps(self))
 

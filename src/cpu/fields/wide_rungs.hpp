@@ -78,6 +78,7 @@ class WideRungs {
   Table coarser(const std::vector<Key<D>>& keys, const PatchesAt& patches_at) const {
     const Index size = convolution_.patch_size;
     Table parents = parents_of(keys, size);
+    // A parent's work is that of its children.
     const Index per_task = chunk_count(tiles_per_task * parents.count(), keys.size() + 1);
     parallel_chunks(parents.count(), std::max<Index>(per_task, 1), [&](Index begin, Index end) {
       Buffer<Real> spare_patch(size), scratch(scratch_size());

@@ -27,6 +27,10 @@ NEMBED_INLINE double sum(Index begin, Index end, const Term& term, const Last& l
   return total;
 }
 
+inline double sum(const float* a, Index count) {
+  return sum(0, count, [&](Index i) { return load(a + i); }, [&](Index i) { return a[i]; });
+}
+
 inline double dot(const float* a, const float* b, Index count) {
   return sum(
       0, count, [&](Index i) { return load(a + i) * load(b + i); },

@@ -30,8 +30,7 @@ void dot_products(Vectors left, Vectors right, Index size, double* out) {
 double sum(const float* vector, Index size) {
   double total;
   strips::reduce(size, strip, 1, &total, [&](Index begin, Index end, double* sums) {
-    *sums += strips::sum(
-        begin, end, [&](Index i) { return load(vector + i); }, [&](Index i) { return vector[i]; });
+    *sums += strips::sum(vector + begin, end - begin);
   });
   return total;
 }

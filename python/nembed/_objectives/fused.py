@@ -1,0 +1,48 @@
+"""The function that an optimiser sees, with the default objectives in one call of a kernel."""
+
+from functools import partial
+
+from nembed._backends.cpu import CPU, ElasticEnergy
+from nembed._objectives.elastic import Elastic, LadderElastic
+from nembed._objectives.objective import Objective
+from nembed._objectives.pair_sums import LEAST_SQUARED_LENGTH, PairSums
+from nembed._objectives.point_data import PointData
+from nembed._optimize.problem import Evaluation, Function
+from nembed.nbody._grid import Grid
+
+
+def function_of(objective: Objective, sums: PairSums) -> Function:
+    """All that Python does in a step leaves the other threads idle, so it should do little."""
+    is_usual = sums.graph.backend is CPU and sums.level.repulsive_weights is None
+    if is_usual and isinstance(sums.method, Grid):
+        # A subclass may have another formula.
+        if type(objective) is LadderElastic:
+            return _fused(
+                objective, sums, sums.method.with_rungs(objective.rungs), objective.charges
+            )
+        if type(objective) is Elastic:
+            return _fused(objective, sums, sums.method, None)
+    return partial(sums.evaluate, objective.energy)
+
+
+def _fused(
+    objective: Elastic | LadderElastic, sums: PairSums, grid: Grid, charges: PointData | None
+) -> Function:
+    level, reference = sums.level, objective.reference
+    weights, shares = level.charges(charges), level.charges(objective.placed)
+    energy = ElasticEnergy(
+        sums.graph.attraction,
+        objective.shape,
+        grid.order,
+        grid.spacing,
+        grid.taps,
+        grid.rungs,
+        objective.repulsion,
+        weights and weights[0],
+        objective.pull,
+        reference and level.totals_of(reference),
+        shares and shares[0],
+        LEAST_SQUARED_LENGTH,
+        level.least_stiffness,
+    )
+    return lambda points: Evaluation(points, *energy.evaluate(points))

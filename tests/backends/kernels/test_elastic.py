@@ -1,0 +1,92 @@
+"""The kernels that make a whole evaluation, or a whole solve, in one call."""
+
+from functools import partial
+
+import numpy as np
+import pytest
+import reference
+from numpy.testing import assert_allclose
+from scipy import sparse
+from scipy.sparse.linalg import cg
+
+from nembed._backends.cpu import CPU, solve_laplacian
+from nembed._backends.graph import Graph
+from nembed._objectives.elastic import Elastic, LadderElastic
+from nembed._objectives.fused import function_of
+from nembed._objectives.pair_sums import PairSums
+from nembed._objectives.point_data import LevelData, PointData
+from nembed.nbody._accuracy import method_at
+
+RUNGS = (0.9, 0.2, 0.04)
+
+
+def graph_of(size, rng):
+    ids, weights = rng.integers(size, size=(size, 4), dtype=np.int32), rng.random((size, 4), "f4")
+    return Graph(CPU, CPU.symmetrized(ids, weights), np.arange(size, dtype=np.int32))
+
+
+def sums_of(size, dimension, masses, rng):
+    level = LevelData(
+        size, 1, masses, None if masses is None else 1 / masses, rng.random(size, "f4")
+    )
+    return PairSums(graph_of(size, rng), level, method_at("grid", 1e-5, dimension))
+
+
+@pytest.mark.parametrize("dimension", [1, 2, 3])
+@pytest.mark.parametrize("unplaced", [0, 9])
+def test_the_default_objective_against_its_formula(dimension, unplaced, rng):
+    points, places = 2 * rng.normal(size=(2, 30, dimension)).astype("f4")
+    places[:unplaced] = np.nan
+    sums = sums_of(30, dimension, None, rng)
+    W = sums.graph.matrix.toarray().astype(float)
+
+    def formula(Z):
+        pull = 2 * (30 - unplaced) * (1 - reference.cosine(Z, places))
+        return reference.ladder_elastic(Z, W, 0.3, RUNGS) + pull
+
+    found = function_of(LadderElastic(0.3, RUNGS).tied_to(places, 2), sums)(points)
+    assert_allclose(found.value, formula(points), rtol=2e-5)
+    assert_allclose(found.gradient, reference.finite_differences(formula, points), atol=2e-3)
+    stiffness = 4 * (W / (1 + reference.squared_distances(points))).sum(axis=1)
+    assert_allclose(found.stiffness, stiffness + sums.level.least_stiffness, rtol=1e-5)
+
+
+@pytest.mark.parametrize("shape", [(2, 2), (5003, 2), (2500, 3)])
+@pytest.mark.parametrize("has_masses", [False, True])
+@pytest.mark.parametrize("is_tied", [False, True])
+def test_one_call_gives_what_the_terms_do(shape, has_masses, is_tied, rng):
+    points, places = 3 * rng.normal(size=(2, *shape)).astype("f4")
+    places[2::3] = np.nan
+    masses, charges = rng.uniform(1, 3, (2, shape[0])).astype("f4")
+    sums = sums_of(*shape, masses if has_masses else None, rng)
+    ladder_at = partial(LadderElastic, 0.01, RUNGS)
+    for objective in (Elastic(0.01), ladder_at(), ladder_at(PointData(charges))):
+        objective = objective.tied_to(places, 2) if is_tied else objective
+        found, wanted = (
+            function_of(objective, sums)(points),
+            sums.evaluate(objective.energy, points),
+        )
+        assert_allclose(found.value, wanted.value, rtol=1e-6)
+        assert_allclose(found.gradient, wanted.gradient, atol=1e-5 * np.abs(wanted.gradient).max())
+        assert_allclose(found.stiffness, wanted.stiffness, rtol=1e-6)
+
+
+def test_a_map_of_another_shape_is_refused(rng):
+    points = rng.normal(size=(30, 2)).astype("f4")
+    function = function_of(Elastic(0.3).tied_to(points, 1), sums_of(30, 2, None, rng))
+    with pytest.raises(ValueError, match="differ in size"):
+        function(points[1:])
+    with pytest.raises(ValueError, match="differ in dimension"):
+        function(points[:, :1])
+
+
+@pytest.mark.parametrize("shape", [(20, 1), (5003, 2), (700, 17)])
+def test_the_solve_takes_the_steps_of_conjugate_gradients(shape, rng):
+    graph, vector = graph_of(shape[0], rng), rng.normal(size=shape).astype("f4")
+    diagonal = 4 * graph.matrix.sum(axis=1) + 0.1
+    matrix = sparse.kron(sparse.diags_array(diagonal) - 4 * graph.matrix, np.eye(shape[1]))
+    scaling = sparse.diags_array(1 / diagonal.repeat(shape[1]))
+    wanted = cg(matrix, vector.ravel().astype(float), rtol=0, maxiter=6, M=scaling)[0]
+    solve = partial(solve_laplacian, graph.attraction, 0.1, diagonal.astype("f4"), 6)
+    assert_allclose(solve(vector).ravel(), wanted, atol=1e-3)
+    assert not solve(0 * vector).any()
