@@ -18,7 +18,7 @@ from nembed._utils.types import Array
 _QUERIES = 2000
 _JUDGED = 50_000
 # A digit's deformed copies lie this many rows apart.
-_PERIOD = 60_000
+PERIOD = 60_000
 
 
 def run(bench: Bench) -> None:
@@ -71,7 +71,7 @@ def _truth(dataset: str, new: int, folder: Path | None) -> dict[str, Array | int
         "size": size,
         "queries": queries,
         "neighbors": _data_neighbors(X[:size], queries, 10),
-        "labels": labels[:_PERIOD],
+        "labels": labels[:PERIOD],
     }
 
 
@@ -91,16 +91,18 @@ def _measure(
     in_map = np.asarray(tree.query(Z[truth["queries"]], 11)[1])[:, 1:]
     figures["recall"] = _recall(np.array(truth["neighbors"]), in_map)
     judged = np.random.default_rng(0).choice(len(Z), min(len(Z), _JUDGED), replace=False)
-    figures["accuracy"] = _accuracy(tree, Z[judged], judged, labels)
+    figures["accuracy"] = accuracy_among_others(tree, Z[judged], judged, labels)
     if program.module == "nembed":
         places, figures["projecting (s)"] = timed(model.transform, X[-new:])
-        figures["projected accuracy"] = _accuracy(tree, places, np.arange(len(Z), len(X)), labels)
+        figures["projected accuracy"] = accuracy_among_others(
+            tree, places, np.arange(len(Z), len(X)), labels
+        )
     return figures
 
 
-def _accuracy(tree: KDTree, places: Array, rows: Array, labels: Array) -> float:
+def accuracy_among_others(tree: KDTree, places: Array, rows: Array, labels: Array) -> float:
     """By the ten nearest points that are not copies of the digit itself."""
-    ids = np.asarray(tree.query(places, 10 + tree.n // _PERIOD + 1, workers=-1)[1])
-    others = np.argsort((ids - rows[:, None]) % _PERIOD == 0, axis=1, kind="stable")[:, :10]
+    ids = np.asarray(tree.query(places, 10 + tree.n // PERIOD + 1, workers=-1)[1])
+    others = np.argsort((ids - rows[:, None]) % PERIOD == 0, axis=1, kind="stable")[:, :10]
     votes = labels[np.take_along_axis(ids, others, axis=1)]
     return float(np.mean(stats.mode(votes, axis=1).mode == labels[rows]))
