@@ -29,7 +29,13 @@ def run(command, output="map.csv"):
 @pytest.mark.parametrize("ending", ["csv", "parquet"])
 @pytest.mark.parametrize(
     "names",
-    [["0", "1,0", "1,1"], ["1.1", "1.10", "2"], ["007", "07", "7"], ["1E2", "1_0", "100"]],
+    [
+        ["0", "1,0", "1,1"],
+        ["900", "1,200", "1,250"],
+        ["1.1", "1.10", "2"],
+        ["007", "07", "7"],
+        ["1E2", "1_0", "100"],
+    ],
     ids=" ".join,
 )
 def test_classes_that_look_like_numbers_stay_classes(ending, names):
@@ -71,6 +77,14 @@ def test_a_model_keeps_columns_of_the_second_file():
     pd.DataFrame({"kind": KINDS}).to_json("side.jsonl", orient="records", lines=True)
     run("fit t.npy --data side.jsonl --keep kind --model m")
     assert_array_equal(run("project m t.npy --transfer kind").predicted_kind.astype(int), KINDS)
+
+
+@pytest.mark.parametrize("decimal", ",.")
+def test_a_second_file_with_semicolons_may_have_either_decimal_mark(decimal):
+    np.save("t.npy", X)
+    pd.DataFrame({"age": KINDS + 0.5}).to_csv("side.csv", sep=";", decimal=decimal)
+    run("fit t.npy --data side.csv --atlas atlas.parquet")
+    assert list(pd.read_parquet("atlas.parquet").age) == list(KINDS + 0.5)
 
 
 def test_numbered_columns_are_matched_and_unnamed_ones_noted(capsys):

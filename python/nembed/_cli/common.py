@@ -3,6 +3,7 @@
 import argparse
 import csv
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -120,14 +121,17 @@ def check_files(options: argparse.Namespace, outputs: list[Path], inputs: list[P
 
 
 def read_input(
-    options: argparse.Namespace, expected: Any = None
+    options: argparse.Namespace, expected: Any = None, aside: Sequence[str] = ()
 ) -> tuple[Table, Table, str | None]:
-    """The table, that of --data, and which of the first one's carried columns holds the labels."""
+    """The table, that of --data, and which of the first one's carried columns holds the labels.
+
+    Columns that are named in `aside` are carried, and no features.
+    """
     read_options = ReadOptions(
         options.features,
         options.ignore,
         options.labels,
-        () if options.transpose else getattr(options, "keep", ()),
+        () if options.transpose else aside,
         None if expected is None or options.transpose else list(expected),
         options.header,
         options.decimal,

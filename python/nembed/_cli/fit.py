@@ -11,6 +11,7 @@ import numpy as np
 from nembed._backends.mpi.communicator import MpiCommunicator, mpi
 from nembed._cli import common
 from nembed._cli.pictures import Pictures
+from nembed._cli.reference import read_reference, reference_columns, reference_file
 from nembed._estimators.annotated import fit_annotated
 from nembed._estimators.eigenmaps import LaplacianEigenmaps
 from nembed._estimators.elastic import ElasticEmbedding
@@ -44,6 +45,7 @@ _FREE_OF_UNITS = ("precomputed", "seuclidean", "mahalanobis", "canberra", "hammi
 EXAMPLES = """nembed fit cells.csv -o map.csv --labels cell_type --plot map.html
 nembed fit vectors.parquet -o map.parquet --metric cosine --model text.nembed
 nembed fit vectors.npy -o five.npy --objective umap --n-components 5 --min-dist 0
+nembed fit today.csv -o map.csv --reference yesterday.csv --reliability
 nembed fit cells.h5ad -o mapped.h5ad
 mpiexec -n 8 nembed fit big.npy --mpi -o map.npy --checkpoint big.checkpoint"""
 
@@ -87,6 +89,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     fit.add_argument(
         "--repulsion", type=float, metavar="LAMBDA", help="the final weight of the repulsion"
     )
+    fit.add_argument(
+        "--global-weight",
+        type=float,
+        metavar="FACTOR",
+        help="how closely large distances or --reference are kept: 0 is off, 1 the default",
+    )
+    fit.add_argument(
+        "--reference",
+        metavar="FILE_OR_A,B",
+        help="a layout to follow: an earlier map, columns of coordinates, or a key of obsm",
+    )
     fit.add_argument("--method", choices=FIT_METHODS, help="how the repulsion is summed")
     fit.add_argument("--optimizer", choices=["auto", *OPTIMIZERS])
     fit.add_argument(
@@ -126,7 +139,7 @@ def run(options: argparse.Namespace) -> None:
     if options.mpi:
         return _run_on_ranks(options)
     model = _model(options)
-    table, side, labels = common.read_input(options)
+    table, side, labels = _read_input(options, model)
     kept = _kept_columns(options, table, side, labels)
     pictures = Pictures(options, table, side, labels)
     if options.verbose:
@@ -140,6 +153,15 @@ def run(options: argparse.Namespace) -> None:
     else:
         _fit_cells(options, model, table)
     _write(options, model, table, labels, kept, pictures)
+
+
+def _read_input(options: argparse.Namespace, model: Model) -> tuple[Table, Table, str | None]:
+    """Also gives the model its reference."""
+    aside = [*options.keep, *reference_columns(options)]
+    table, side, labels = common.read_input(options, aside=aside)
+    if "reference" in options:
+        model.set_params(reference=read_reference(options, table, side, model.n_components))
+    return table, side, labels
 
 
 def _warn_of_units(model: Model, table: Table) -> None:
@@ -176,7 +198,7 @@ def _run_on_ranks(options: argparse.Namespace) -> None:
                 raise ValueError(
                     "With --mpi each rank reads its own rows: give a .npy or a plain IDX file."
                 )
-            table, side, labels = common.read_input(options)
+            table, side, labels = _read_input(options, model)
             kept = _kept_columns(options, table, side, labels)
             pictures = Pictures(options, table, side, labels)
             fit_on(comm, model, table.rows[comm.even_share(len(table.rows))])
@@ -206,7 +228,8 @@ def _model(options: argparse.Namespace) -> Model:
         if ending_of(options.input) != ".h5ad":
             raise ValueError("Name the file for the map with -o, such as -o map.csv.")
         options.output = options.input.with_suffix(".nembed.h5ad")
-    common.check_files(options, [options.model], [])
+    earlier = reference_file(options)
+    common.check_files(options, [options.model], [earlier] if earlier else [])
     return estimator(**keywords)
 
 

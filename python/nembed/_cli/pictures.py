@@ -27,6 +27,7 @@ from nembed._utils.types import Array
 from nembed._utils.validation import one_of, real_number
 
 _ATLAS_NEIGHBORS = 15
+_USERS_OF_DATA = ("plot", "atlas", "labels", "keep", "reference")
 _OF_PLOT = ("color", "palette", "colors", "dot_size", "names", "highlight", "title", "legend_title")
 
 
@@ -73,9 +74,7 @@ def check_options(options: argparse.Namespace) -> None:
     for name in _OF_PLOT:
         if getattr(options, name) is not None and not options.plot:
             raise ValueError(f"--{name.replace('_', '-')} is for the picture, so it needs --plot.")
-    if options.data and not (
-        options.plot or options.atlas or options.labels or getattr(options, "keep", None)
-    ):
+    if options.data and not any(getattr(options, name, None) for name in _USERS_OF_DATA):
         raise ValueError("--data is for the picture or the labels, so it needs --plot or --labels.")
     is_page = options.plot and picture_format(options.plot).startswith("htm")
     if options.images and not is_page:

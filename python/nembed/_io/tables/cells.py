@@ -35,3 +35,18 @@ def as_annotation(cells: Array, decimal: str) -> Array:
     if numbers is not cells and np.any(np.nan_to_num(numbers) % 1):
         return numbers
     return np.array([cell or None for cell in cells.tolist()], object)
+
+
+def as_numbers(cells: Array, decimal: str, name: str) -> Array:
+    """Floats, with NaN for the gaps, of a column that has to hold them."""
+    if cells.dtype.kind in "iuf":
+        return cells.astype(np.float64)
+    numbers = np.full(len(cells), np.nan)
+    for row, cell in enumerate(cells.tolist()):
+        if cell is None or (text := str(cell).strip()) in _GAPS:
+            continue
+        try:
+            numbers[row] = float(text.translate(_SWAPPED) if decimal == "," else text)
+        except ValueError:
+            raise ValueError(f"{name} needs numbers, but row {row + 1} has {cell!r}.") from None
+    return numbers

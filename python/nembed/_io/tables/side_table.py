@@ -1,11 +1,11 @@
 """A second file with more columns for the same rows."""
 
 import json
+import re
 from pathlib import Path
 from typing import Any
 
-from nembed._io.columns import find_column
-from nembed._io.tables.ids import order_by_id, require_no_near_match
+from nembed._io.tables.ids import counterparts, is_number, order_by_id, require_no_near_match
 from nembed._io.tables.streams import ending_of, open_text
 from nembed._io.tables.table import Table, column_values
 from nembed._utils.types import Array
@@ -13,6 +13,7 @@ from nembed._utils.types import Array
 _ENDINGS = (".csv", ".tsv", ".jsonl", ".parquet")
 # What pandas calls the column of an index without a name.
 _UNNAMED = "Unnamed: 0"
+_FRACTION = re.compile(r"-?\d*([.,])\d+")
 
 
 def read_side_table(path: Path, main: Table) -> Table:
@@ -52,32 +53,29 @@ def _frame(path: Path, ending: str) -> tuple[Any, str]:
         separator = "\t" if ending == ".tsv" else max(",;\t", key=file.readline().count)
     with open_text(path) as file:
         frame = pd.read_csv(file, sep=separator, dtype=object, na_filter=False)
-    return frame, "," if separator == ";" else "."
+    return frame, _decimal_mark(frame) if separator == ";" else "."
+
+
+def _decimal_mark(frame: Any) -> str:
+    """A comma, as is usual beside semicolons, unless more of the first cells have a point."""
+    found = map(_FRACTION.fullmatch, map(str, frame.head(200).to_numpy().ravel()))
+    return max(",.", key=[match[1] for match in found if match].count)
 
 
 def _order(path: Path, columns: dict[str, Array], main: Table) -> list[int] | None:
     # Each file may number its own rows, so an index counts only where nothing else does.
     for names in ([name for name in columns if name != _UNNAMED], columns.keys() & {_UNNAMED}):
         pairs = [(name, own) for name in names for own in _counterparts(name, columns[name], main)]
-        for name, own in sorted(pairs, key=lambda pair: _is_number(columns[pair[0]][0])):
+        for name, own in sorted(pairs, key=lambda pair: is_number(columns[pair[0]][0])):
             if (order := order_by_id(columns[name], main.carried[own])) is not None:
                 if order != sorted(order):
                     main.notes.append(f"the rows of {path} are matched to the data's {own!r}")
                 return order
         for name, own in pairs:
-            if name != _UNNAMED or not _is_number(columns[name][0]):
+            if name != _UNNAMED or not is_number(columns[name][0]):
                 require_no_near_match(path, columns[name], main.carried[own])
     return None
 
 
 def _counterparts(name: str, theirs: Array, main: Table) -> list[str]:
-    """The data's columns that may hold the same ids. Numbers might be ranks, so the name counts."""
-    names = list(main.carried)
-    if not _is_number(theirs[0]):
-        return [each for each in names if isinstance(main.carried[each][0], str)]
-    place = find_column("id" if name == _UNNAMED else name, names)
-    return [] if place is None else [names[place]]
-
-
-def _is_number(cell: object) -> bool:
-    return not isinstance(cell, str) or cell.isdecimal()
+    return counterparts("id" if name == _UNNAMED else name, theirs, main.carried)

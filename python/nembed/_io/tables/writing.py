@@ -67,9 +67,9 @@ def write_table(
             return
         texts = []
         for name in frame.columns[[dtype.kind not in "biufM" for dtype in frame.dtypes]]:
-            frame[name] = frame[name].map(_as_text, na_action="ignore")
+            frame[name] = frame[name].map(as_text, na_action="ignore")
             texts.append(frame[name])
-        header = list(map(_as_text, frame.columns))
+        header = list(map(as_text, frame.columns))
         # Python's writer quotes a carriage return only if lines end in one.
         has_return = any(
             "\r" in text for each in [header, *texts] for text in each if isinstance(text, str)
@@ -83,7 +83,7 @@ def write_annotated(path: Path, adata: Any) -> None:
         adata.write_h5ad(draft)
 
 
-def _as_text(cell: object) -> str:
+def as_text(cell: object) -> str:
     """Keeps a spreadsheet from running a cell as a formula."""
     text = str(cell)
     is_formula = text.lstrip().startswith(("=", "+", "-", "@")) or text.startswith(("\t", "\r"))
