@@ -57,6 +57,15 @@ def test_a_pipeline_on_the_approximate_search(digits, approximate):
     assert found == pytest.approx(wanted, abs=0.01)
 
 
+@pytest.mark.parametrize("metric", ["euclidean", "manhattan"])
+def test_more_neighbours_than_the_fit_had_keep_the_recall(metric, rng, approximate):
+    X, new = np.split(rng.normal(size=(8200, 8)) @ rng.normal(size=(8, 30)), [8000])
+    fitted = NeighborsTransformer(n_neighbors=3, metric=metric, random_state=0).fit(X)
+    own = fitted.kneighbors(None, 100)[1][:200]
+    assert recall(own, distances(X[:200], X, metric), np.arange(200)) > 0.92
+    assert recall(fitted.kneighbors(new, 100)[1], distances(new, X, metric)) > 0.92
+
+
 def test_too_many_neighbours_are_refused():
     with pytest.raises(ValueError, match=r"needs 6 neighbours.* n_samples = 5"):
         NeighborsTransformer().fit_transform(np.eye(5))

@@ -11,6 +11,7 @@ from searching import distances, graph_recall, own_recall, recall, searched
 
 import nembed
 from nembed._affinities.neighbors import calibration
+from nembed._affinities.neighbors.given import from_distances
 
 
 def with_gap(X, gap):
@@ -113,6 +114,53 @@ def test_no_offset_scale_gap_or_code_makes_an_exact_search_wrong(
     assert_allclose(np.sqrt(np.sort(found, axis=1)), nearest, rtol=1e-6, atol=least)
 
 
+def recall_within(built, X, rows, metric):
+    """Of rows that all hold the same code, or none, so that their neighbours do too."""
+    numbers = np.full(len(X), -1)
+    numbers[rows] = np.arange(len(rows))
+    asked = np.arange(0, len(rows), 1 + len(rows) // 200)
+    ids, wanted = (
+        numbers[built.neighbors.ids[rows[asked]]],
+        distances(X[rows[asked]], X[rows], metric),
+    )
+    assert_allclose(
+        built.neighbors.distances[rows[asked]], np.take_along_axis(wanted, ids, axis=1), rtol=1e-3
+    )
+    return recall(ids, wanted, asked)
+
+
+@pytest.mark.parametrize("is_exact", [True, False])
+@pytest.mark.parametrize("store", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("metric", ["euclidean", "manhattan", "chebyshev"])
+@pytest.mark.parametrize("code", [1e60, -1e300, np.finfo(float).max])
+def test_a_code_near_the_limit_of_float64_hides_no_neighbours(
+    code, metric, store, is_exact, rng, request
+):
+    if not is_exact:
+        request.getfixturevalue("approximate")
+    X = with_code(rng.normal(size=(2000, 6)) @ rng.normal(size=(6, 30)), code)
+    built = searched(store(X), metric)
+    for rows in (X[:, 3] == code, X[:, 3] != code):
+        assert recall_within(built, X, np.flatnonzero(rows), metric) >= (1 if is_exact else 0.88)
+
+
+def test_infinities_made_finite_leave_a_map_that_is_saved_and_places_its_rows(tmp_path, rng):
+    X = rng.normal(size=(1000, 10))
+    clean = np.flatnonzero(with_code(X, np.inf)[:, 3] < np.inf)
+    X = np.nan_to_num(X)
+    model = nembed.LogElasticEmbedding(max_iter=5, random_state=0).fit(X)
+    assert graph_recall(model.affinities_.matrix[clean][:, clean], X[clean], 3) > 0.98
+    model.save(tmp_path / "model")
+    assert_array_equal(nembed.load(tmp_path / "model").transform(X), model.embedding_)
+
+
+def test_rows_that_differ_by_too_little_to_measure_get_a_warning(rng):
+    X = rng.normal(size=(300, 5))
+    X[:100, 2] = 1e300 * rng.random(100)
+    with pytest.warns(UserWarning, match=rf"beside X\[{X[:, 2].argmax()}, 2\]"):
+        searched(X)
+
+
 def tags(rng, size=3000, kinds=60):
     X = np.zeros((size, kinds), np.float32)
     np.put_along_axis(X, rng.random((size, kinds)).argsort(axis=1)[:, :4], 1, axis=1)
@@ -137,6 +185,21 @@ def test_ties_favour_no_rows(store, metric, kinds, is_exact, rng, request):
     )
     if is_exact:
         assert counts.max() < 45
+
+
+@pytest.mark.parametrize("of_itself", [True, False])
+@pytest.mark.parametrize("store", [np.asarray, sparse.csr_array])
+def test_ties_in_given_distances_favour_no_rows(store, of_itself, rng):
+    X = tags(rng, 1000)
+    given = 1 + distances(X, X, "manhattan")
+    np.fill_diagonal(given, 0 if of_itself else 1)
+    ids = from_distances(store(given), 15, of_itself).ids
+    assert recall(ids, given, np.arange(1000) if of_itself else None) == 1
+    counts = np.bincount(ids.ravel(), minlength=1000)
+    assert_allclose(counts.reshape(4, -1).mean(axis=1), 15, rtol=0.08)
+    assert counts.max() < 45
+    if not of_itself:
+        assert_array_equal(from_distances(store(given[7:20]), 15, False).ids, ids[7:20])
 
 
 def test_ties_are_broken_alike_for_dense_and_sparse_rows_and_on_any_threads(rng):

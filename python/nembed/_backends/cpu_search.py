@@ -14,7 +14,6 @@ from nembed._backends.native import kernels
 from nembed._utils.sparse import csr_arrays
 from nembed._utils.types import Array, Doubles, Floats, Ids
 
-
 # Rows of bytes are projected as integers onto axes with so many levels on either side of 0.
 BASIS_LEVELS: int = kernels.basis_levels
 

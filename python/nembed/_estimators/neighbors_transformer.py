@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from nembed._affinities.neighbors.copies import Copies
 from nembed._affinities.neighbors.found import Neighbors
-from nembed._affinities.neighbors.search import Metric, Training, build_search
+from nembed._affinities.neighbors.search import Built, Metric, Training, build_search
 from nembed._backends.cpu import CPU
 from nembed._backends.threads import using_threads
 from nembed._utils import progress
@@ -102,14 +102,10 @@ class NeighborsTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
             keywords = {"p": self.p, **(keywords or {})}
         training = Training.of(data, self.metric, keywords)
         k = max(1, min(self._width(self.mode, None), data.shape[0]) - (self.mode == "distance"))
-        with self._working():
-            built = build_search(CPU, training, k, generator_for(self.random_state))
+        built = self._built(training, k)
         validate_data(self, with_names_only(X), skip_check_array=True)
-        self._search, self._others, originals = (
-            built.search,
-            built.neighbors,
-            built.search.originals,
-        )
+        self._training, self._fitted, originals = training, built, built.search.originals
+        self._wider: dict[int, Built] = {}
         self._copies = Copies(
             np.arange(len(built.neighbors.ids), dtype=np.int32) if originals is None else originals
         )
@@ -132,6 +128,7 @@ class NeighborsTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
         """Distances and indices of shape (n_rows, n_neighbors).
 
         Without X, those of the training rows, none of which then counts as its own neighbour.
+        More neighbours than the fit had take a new search of the training rows, which is kept.
         """
         found = self._nearest(X, n_neighbors)
         ids = found.ids.astype(np.intp)
@@ -156,12 +153,7 @@ class NeighborsTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
 
     def _of_training_rows(self, k: int) -> Neighbors:
         self._require_rows(k)
-        others = self._others
-        if others.ids.shape[1] < k - 1:
-            with self._working():
-                found = self._search.query(CPU, self._search.rows, k)
-            others = found.without(self._copies.originals)
-        return self._copies.of_training_rows(others, k)
+        return self._copies.of_training_rows(self._suited_to(k - 1).neighbors, k)
 
     def _of_new_rows(self, X: Any, k: int) -> Neighbors:
         check_is_fitted(self)
@@ -169,8 +161,22 @@ class NeighborsTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
         validate_data(self, with_names_only(X), reset=False, skip_check_array=True)
         require_finite(data, "X")
         self._require_rows(k)
+        # scikit-learn's search is exact for any k.
+        built = self._fitted if self._fitted.search.originals is None else self._suited_to(k - 1)
         with self._working():
-            return self._copies.of_new_rows(self._search.query(CPU, data, k), k)
+            return self._copies.of_new_rows(built.search.query(CPU, data, k), k)
+
+    def _suited_to(self, k: int) -> Built:
+        """A search's effort suffices only for as many neighbours as it was built for."""
+        if k <= self._fitted.neighbors.ids.shape[1]:
+            return self._fitted
+        if (built := self._wider.get(k)) is None:
+            self._wider = {k: (built := self._built(self._training, k))}
+        return built
+
+    def _built(self, training: Training, k: int) -> Built:
+        with self._working():
+            return build_search(CPU, training, k, generator_for(self.random_state))
 
     def _require_rows(self, k: int) -> None:
         check_is_fitted(self)

@@ -16,8 +16,8 @@ const T* plain_values(const Rows& rows) {
 
 // Null also if a sum of squares could pass 2^31, or if `read` could hold an entry within range.
 inline const std::uint8_t* plain_bytes(const Rows& rows) {
-  const bool fits = rows.cols >= 64 && rows.cols <= 1 << 15 && rows.factor > 0x1p-40 &&
-                    rows.factor < 0x1p40;
+  const bool fits =
+      rows.cols >= 64 && rows.cols <= 1 << 15 && rows.factor > 0x1p-40 && rows.factor < 0x1p40;
   return fits ? plain_values<std::uint8_t>(rows) : nullptr;
 }
 

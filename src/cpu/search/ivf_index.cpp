@@ -237,7 +237,8 @@ class InvertedLists final : public IvfIndex {
     void mend_hits(int hits, Index first_row, Index first_column) {
       for (int hit = 0; hit < hits; ++hit) {
         float* scores = &hit_scores_[hit * panel_width];
-        const Index r = hit_places_[hit] % panel_width, column = first_column + hit_places_[hit] - r;
+        const Index r = hit_places_[hit] % panel_width,
+                    column = first_column + hit_places_[hit] - r;
         if (!any_lane(lane_min(load(scores), load(scores + W)) < floor_of(first_row + r))) continue;
         for (int lane = 0; lane < panel_width; lane += W)
           store(scores + lane, by_differences(first_row + r, column, lane));
@@ -259,8 +260,8 @@ class InvertedLists final : public IvfIndex {
       for (int r = 0; r < height; ++r) {
         if (!shortlists_[visitors[r]].is_empty()) continue;
         shortlists_[visitors[r]].foresee(panels * panel_vectors, [&](unsigned i) {
-          return load(&hit_scores_[(i / panel_vectors * height + r) * panel_width +
-                                   i % panel_vectors * W]);
+          return load(
+              &hit_scores_[(i / panel_vectors * height + r) * panel_width + i % panel_vectors * W]);
         });
       }
     }

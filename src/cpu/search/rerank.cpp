@@ -1,6 +1,6 @@
-// True distances to a few candidates each. Memory is the limit. Short rows are asked for well ahead.
-// For long ones it pays that similar queries share candidates: a block of queries stays in the
-// cache, and each candidate is read once for all.
+// True distances to a few candidates each. Memory is the limit. Short rows are asked for well
+// ahead. For long ones it pays that similar queries share candidates: a block of queries stays in
+// the cache, and each candidate is read once for all.
 #include "nembed/neighbors.hpp"
 #include "search/byte_rows.hpp"
 #include "search/shortlist.hpp"
@@ -209,12 +209,15 @@ void keep_nearest_of(Matrix<const Id> candidates, const float* squared, Index be
 
 void rerank(const Rows& queries, const Id* chosen, const Rows& points, Matrix<const Id> candidates,
             Nearest out) {
-  const Index size = std::min({bytes_per_block / (4 * round_up(points.cols, W)),
-                               most_pairs_per_block / candidates.cols,
-                               candidates.rows / (4 * thread_count())});
+  const Index size =
+      std::min({bytes_per_block / (4 * round_up(points.cols, W)),
+                most_pairs_per_block / candidates.cols, candidates.rows / (4 * thread_count())});
   parallel_chunks(candidates.rows, size + 1, [&](Index begin, Index end) {
     Buffer<float> squared((end - begin) * candidates.cols, INFINITY);
-    measure({queries, points, chosen + begin, {candidates[begin], end - begin, candidates.cols},
+    measure({queries,
+             points,
+             chosen + begin,
+             {candidates[begin], end - begin, candidates.cols},
              squared.data()});
     keep_nearest_of(candidates, squared.data(), begin, end, out);
   });

@@ -61,8 +61,9 @@ void read_euclidean(const T* __restrict values, Index count, double factor, cons
 template <class T>
 void read_euclidean(const T* __restrict values, Index count, double factor, const double*,
                     double* __restrict out) {
+  // Sums of squares then stay below the greatest rank, so they still count the clipped entries.
   for (Index f = 0; f < count; ++f)
-    out[f] = lane_min(lane_max(factor * number(values[f]), -0x1p500), 0x1p500);
+    out[f] = lane_min(lane_max(factor * number(values[f]), -0x1p480), 0x1p480);
 }
 
 // Each row at a scale of its own, which its direction does not depend on. Taking the first entry

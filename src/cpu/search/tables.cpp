@@ -45,7 +45,8 @@ void put_answers(Matrix<const Id> found, const float* squared, const Id* rows, d
     const float* from = squared + n * found.cols;
     double* to = out.distances + rows[n] * k;
     std::copy_n(found[n], k, out.ids[rows[n]]);
-    for (Index i = 0; i < k; ++i) to[i] = factor == 0 ? 0.5 * from[i] : std::sqrt(from[i]) * inverse;
+    for (Index i = 0; i < k; ++i)
+      to[i] = factor == 0 ? 0.5 * from[i] : std::sqrt(from[i]) * inverse;
     const float margins[] = {from[k - 1], from[k], from[found.cols - 1]};
     for (int m = 0; m < 3; ++m) out.margins[m * size + rows[n]] = std::sqrt(double(margins[m]));
   });

@@ -44,8 +44,8 @@ void to_basis(const Rows& data, const float* centre, Matrix<const float> basis, 
       for (Index column = 0; column < basis.rows; column += panel_width) {
         float products[tile_rows][panel_width];
         write_products(tile.data(), stride, &panels[column * features], features, products);
-        copy_products(products, count, basis.rows - column,
-                      out + first * basis.rows + column, basis.rows);
+        copy_products(products, count, basis.rows - column, out + first * basis.rows + column,
+                      basis.rows);
       }
     }
   });

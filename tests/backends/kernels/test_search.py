@@ -5,8 +5,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from scipy.spatial.distance import cdist
 
+from nembed._affinities.neighbors.pca import Pca
 from nembed._affinities.neighbors.rows import READABLE_TYPES
-from nembed._backends import cpu_search
+from nembed._backends import cpu_search, cpu_tables
 from nembed._backends.cpu import CPU
 from nembed._backends.cpu_search import Measure, Points
 from nembed._backends.native import kernels
@@ -53,6 +54,59 @@ def test_projection(features, axes, rng):
     assert_allclose(squared, (centred**2).sum(axis=1), rtol=1e-5)
 
 
+@pytest.mark.parametrize(("features", "axes"), [(64, 1), (67, 45), (784, 128)])
+def test_bytes_are_projected_exactly_onto_rounded_axes(features, axes, rng):
+    data = rng.choice(np.uint8([0, 3, 254, 255]), (203, features))
+    basis = rng.normal(size=(axes, features))
+    basis[0] = 1  # the greatest products that there can be
+    pca, origin = Pca(np.ones(features, "f4"), basis.astype("f4")).rounded(), rng.random(features)
+    projected, squared = pca(CPU, CPU.rows(data, factor=0.5, origin=origin))
+    centred = data / 2.0 - origin - 1
+    assert_allclose(projected, centred @ pca.axes.T, rtol=1e-5, atol=2e-3)
+    assert_allclose(squared, (centred**2).sum(axis=1), rtol=1e-5)
+
+
+@pytest.mark.parametrize("misfit", [0.01, 256, -1])
+def test_only_entries_on_the_grid_become_bytes(misfit, rng):
+    levels = rng.integers(256, size=(3000, 77)).astype("f4")
+    assert_array_equal(cpu_search.as_bytes(CPU.rows(levels / 255 - 1), -1, 1 / 255), levels)
+    levels[-1, -1] = misfit
+    assert cpu_search.as_bytes(CPU.rows(levels / 255 - 1), -1, 1 / 255) is None
+
+
+@pytest.mark.parametrize("features", [24, 128, 256, 300])
+def test_int8_sums_never_overflow(features, rng):
+    signs = rng.choice([-1, 1], (20, features))
+    points = np.vstack([signs, -signs, np.ones((1, features)), np.eye(9, features)]).astype("f4")
+    home = np.zeros((50, 1), np.int32)
+    index = CPU.ivf_index(CPU.rows(points), home, np.zeros((1, features), "f4"), True)
+    ids, squared = index.search(CPU.rows(points), every(points), home, 50)
+    wanted = np.take_along_axis(reference.squared_distances(points), ids, axis=1)
+    assert_allclose(squared, wanted, atol=0.2 * features)
+
+
+def test_the_copying_and_averaging_around_a_search(rng):
+    ids, chosen = rng.integers(-1, 9, (5000, 9), np.int32), rng.permutation(5000).astype(np.int32)
+    assert_array_equal(cpu_tables.take_leading(ids, chosen, 4), ids[chosen, :4])
+    wanted = np.where(ids == ids[:, [2]], -1, ids)
+    cpu_tables.strike_out(ids, ids[:, 2].copy())
+    assert_array_equal(ids, wanted)
+
+    squared, answers = rng.random(ids.shape, "f4"), cpu_tables.Answers(5000, 6, 4)
+    answers.put(chosen, ids, squared)
+    assert_array_equal(answers.ids[chosen], ids[:, :6])
+    assert_allclose(answers.distances[chosen], np.sqrt(squared[:, :6]) / 4, rtol=1e-6)
+    assert_allclose(answers.margins.T[chosen], np.sqrt(squared[:, [5, 6, 8]]), rtol=1e-6)
+    means = np.ma.masked_where(ids < 0, squared)[:, :3].mean(axis=1).filled(0)
+    assert_allclose(cpu_tables.mean_distances(ids, np.float64(squared), 3), means, rtol=1e-6)
+
+    rows, groups = rng.random((301, 150), "f4"), rng.integers(3, size=301, dtype=np.int32)
+    means = [*(rows[groups == group].mean(axis=0) for group in range(3)), np.zeros(150)]
+    assert_allclose(cpu_tables.group_means(rows, groups, 4), means, rtol=1e-5)
+    turned = cpu_tables.transposed(rows, slice(7, 100), rows[0], 2)
+    assert_array_equal(turned, 2 * (rows - rows[0])[:, 7:100].T)
+
+
 @pytest.mark.parametrize("k", [1, 10, 90, 700])
 @pytest.mark.parametrize("features", [2, 33])
 @pytest.mark.parametrize("quantized", [False, True])
@@ -90,10 +144,11 @@ def test_bytes_round_distances_by_under_a_hundredth(rng):
     assert np.median(np.abs(squared[:, 1:] / wanted[:, 1:] - 1)) < 0.005
 
 
-@pytest.mark.parametrize("features", [41, 300])
-def test_rerank(features, rng):
-    points = rng.integers(50, size=(400, features), dtype=np.uint8)
-    queries = rng.integers(50, size=(30, features)).astype("f4")
+@pytest.mark.parametrize("types", [("u1", "f4"), ("u1", "u1"), ("f4", "f4")])
+@pytest.mark.parametrize("features", [5, 41, 77, 300])
+def test_rerank(features, types, rng):
+    points = (5 * rng.integers(52, size=(400, features))).astype(types[0])
+    queries = (5 * rng.integers(52, size=(30, features))).astype(types[1])
     chosen = rng.integers(30, size=150, dtype=np.int32)
     candidates = np.array([rng.permutation(400)[:23] for _ in chosen], np.int32)
     candidates[::2, 3:] = -1

@@ -9,11 +9,12 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from nembed._affinities.neighbors.found import Neighbors
 from nembed._affinities.neighbors.ivf_index import Effort, Index, Queries
 from nembed._affinities.neighbors.pca import Pca
-from nembed._affinities.neighbors.rows import Encoding
+from nembed._affinities.neighbors.rows import FARTHEST, Encoding
 from nembed._affinities.neighbors.ruler import Ruler
 from nembed._backends import cpu_search
 from nembed._backends.cpu_search import Points, Ranked
@@ -68,6 +69,7 @@ class CheckedIndex:
         last = np.where(last < _SHORTEST, 0, last)
         from_home = np.sqrt(queries.from_home, dtype=np.float64)
         reading, indexing = self._errors(queries, from_home, X)
+        is_clipped = self._meets_clipping(X, last)
         if is_exact:
             terms = _ROUNDING * (X.shape[1] + 4)
             # No row outside the candidates is nearer than this.
@@ -76,13 +78,14 @@ class CheckedIndex:
                 hidden = farthest * np.sqrt(1 - 2 * terms * reach**2) - 2 * indexing
             hidden[np.isinf(farthest)] = np.inf
             is_clear = np.minimum(following, hidden) > last * (1 + terms / 8 + 1e-6) + 2 * reading
-            self._settle(found, queries, X, ~is_clear | (reading >= _EXACT_ERROR * last), 1)
+            in_doubt = ~is_clear | is_clipped | (reading >= _EXACT_ERROR * last)
+            self._settle(found, queries, X, in_doubt, 1)
             return found
 
         error = reading + indexing
         is_lost, in_doubt, is_tied = (
             error >= _LOST * last,
-            error >= _BLURRED * last,
+            (error >= _BLURRED * last) | is_clipped,
             following == last,
         )
         if index.quantized:
@@ -109,6 +112,17 @@ class CheckedIndex:
             return np.zeros(len(from_home)), indexing
         offset = _lengths(middle) + (0 if self.pca is None else _lengths(self.pca.centre))
         return indexing + 2 * _ROUNDING * offset, indexing
+
+    def _meets_clipping(self, X: Any, last: Doubles) -> Array | bool:
+        """Whether a query, or a row as near as its last neighbour, may have been read clipped."""
+        if not self.encoding.clips:
+            return False
+        largest = np.zeros(len(last))
+        for block in row_blocks(*X.shape):
+            rows = X[block].toarray() if sparse.issparse(X) else on_host(X[block])
+            largest[block] = np.abs(rows, dtype=np.float64).max(axis=1)
+        is_near_limit: Array = largest >= (FARTHEST / 2 - last) / self.encoding.factor
+        return is_near_limit
 
     def _untie(self, found: Neighbors, queries: Queries, is_tied: Array, effort: Effort) -> None:
         """Int8's noise has chosen the candidates without regard to the rows' order."""
@@ -166,7 +180,7 @@ class CheckedIndex:
 
     @cached_property
     def _ruler(self) -> Ruler:
-        return Ruler(self.encoding.metric, self.data.shape[1], self.encoding.factor)
+        return Ruler.behind(self.encoding, self.data.shape[1])
 
     @cached_property
     def _points(self) -> Points:

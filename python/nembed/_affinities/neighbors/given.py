@@ -21,7 +21,10 @@ def from_distances(distances: Any, k: int, of_itself: bool) -> Neighbors:
         distances = completed(distances) if is_half else distances
         row = np.repeat(np.arange(rows), np.diff(distances.indptr))
         entries = np.flatnonzero((distances.indices != row) | (not of_itself))
-        entries = entries[np.lexsort((distances.data[entries], row[entries]))]
+        sums = np.bincount(row, distances.indices, rows).astype(np.int64)
+        seeds = np.arange(rows) if of_itself else sums
+        lots = _lots(seeds[row[entries]], distances.indices[entries])
+        entries = entries[np.lexsort((lots, distances.data[entries], row[entries]))]
         rank = np.arange(len(entries)) - np.searchsorted(row[entries], row[entries])
         entries, rank = entries[rank < k], rank[rank < k]
         ids[row[entries], rank] = distances.indices[entries]
@@ -33,10 +36,34 @@ def from_distances(distances: Any, k: int, of_itself: bool) -> Neighbors:
             block += distances[:, rows_here].T
         if of_itself:
             np.fill_diagonal(block[:, rows_here], np.inf)
-        best = np.argpartition(block, k - 1, axis=1)[:, :k]
+        best = _least(block, k, np.arange(rows)[rows_here] if of_itself else None)
         found = Neighbors.nearest(best, np.take_along_axis(block, best, axis=1), k)
         ids[rows_here], nearest[rows_here] = found.ids, np.maximum(found.distances, 0)
     return Neighbors(ids, nearest)
+
+
+def _least(block: Array, k: int, own: Array | None) -> Array:
+    """The columns of each row's k least entries. `own` numbers the rows, if they are not new."""
+    best = np.argpartition(block, k - 1, axis=1)[:, :k]
+    last, columns = np.take_along_axis(block, best[:, -1:], axis=1), np.arange(block.shape[1])
+    is_within = block <= last
+    tied = np.flatnonzero(np.count_nonzero(is_within, axis=1) > k)
+    seeds = is_within[tied] @ columns if own is None else own[tied]
+    lots = np.where(is_within[tied], _lots(seeds[:, None], columns) >> 1, np.iinfo(np.uint32).max)
+    best[tied] = np.argpartition(lots * (block[tied] >= last[tied]), k - 1, axis=1)[:, :k]
+    return best
+
+
+def _lots(seeds: Array, columns: Array) -> Array:
+    """For each seed a random order of the columns, so that ties favour none.
+
+    A new row's seed comes from its entries, so its neighbours do not depend on its batch.
+    """
+    lots: Array = seeds.astype(np.uint32) * 0x85EBCA6B + columns.astype(np.uint32)
+    for _ in range(2):
+        lots ^= lots >> 15
+        lots *= 0x9E3779B9
+    return lots
 
 
 def from_lists(indices: Any, distances: Any) -> Neighbors:

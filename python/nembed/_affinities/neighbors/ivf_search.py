@@ -46,8 +46,8 @@ _ENTRY_COST = 5e-9
 _SHORT_SECONDS = 2
 # An index without PCA takes a byte for each feature, zeros included.
 _WIDEST_SPARSE_WITHOUT_PCA = 4096
-# The centroids of a sound file stay far below this, and their squares stay finite.
-_GREATEST = 2.0**50
+# The centroids of a sound file stay below this, and their squares stay finite.
+_GREATEST = 2.0**59
 
 
 @SEARCHES.add("fast")
@@ -122,6 +122,7 @@ class IvfSearch(PicklesFieldsOnly):
         return {
             "factor": self.encoding.factor,
             "has_origin": self.encoding.origin is not None,
+            "clips": self.encoding.clips,
             "has_axes": self.pca is not None,
             "as_bytes": self.quantized,
             **asdict(self.effort),
@@ -136,6 +137,7 @@ class IvfSearch(PicklesFieldsOnly):
             one_of(training.metric, "metric", FAST_METRICS),
             real_number(packed["factor"], "factor", above=True),
             archive.array("origin", np.float64, (features,)) if packed["has_origin"] else None,
+            bool(packed.get("clips")),
         )
         if packed["has_axes"]:
             pca = Pca(
@@ -183,7 +185,10 @@ def search_itself(
     span, size, features = comm.local_range(X.shape[0]), comm.allreduce(X.shape[0]), X.shape[1]
     exact = size**2 * features <= _MOST_EXACT_WORK
     reduces = not exact and features > 1.5 * _AXES
-    as_given, as_bytes = encoding.rows(backend, X), None if exact else byte_rows(backend, X, encoding)
+    as_given, as_bytes = (
+        encoding.rows(backend, X),
+        None if exact else byte_rows(backend, X, encoding),
+    )
     rows = as_bytes or as_given
 
     with progress.part("principal axes", 0, 0.15):
@@ -246,7 +251,7 @@ def _true_copies(comm: Communicator, X: Any, encoding: Encoding, originals: Ids)
     is_shared = np.bincount(originals)[originals] > 1
     if not is_shared.any():
         return originals
-    span, ruler = comm.local_range(X.shape[0]), Ruler(encoding.metric, X.shape[1], encoding.factor)
+    span, ruler = comm.local_range(X.shape[0]), Ruler.behind(encoding, X.shape[1])
     shared, hashes = np.flatnonzero(is_shared[span]), np.zeros(X.shape[0], np.uint64)
     for block in row_blocks(len(shared), X.shape[1]):
         hashes[shared[block]] = ruler.points(X[shared[block]]).hashes

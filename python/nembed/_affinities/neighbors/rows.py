@@ -1,24 +1,28 @@
 """How the kernels read the user's data: in place, as rows whose distances are Euclidean."""
 
-import math
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
+from nembed._affinities.neighbors.magnitudes import Magnitudes, factor_for
 from nembed._backends.communicator import Communicator
 from nembed._backends.cpu_tables import Answers
 from nembed._backends.interface import Backend, Rows
 from nembed._utils.types import Array, Doubles, Floats, Ids, is_on_gpu, on_host
-from nembed._utils.validation import require_finite
 
 FAST_METRICS = ("euclidean", "cosine", "correlation")
 READABLE_TYPES = tuple(map(np.dtype, ("u1", "i1", "u2", "i2", "i4", "i8", "f2", "f4", "f8")))
 
 # With the largest entry near 2^32, squared distances stay finite for new rows up to 2^52, and
 # differences 1e-28 times the largest still count.
-_LARGEST_EXPONENT = 32
+LARGEST_EXPONENT = 32
+# The kernels clip what they read to this.
+FARTHEST = 2.0**52
+# With ordinary entries near 2^42, a code for missing values is clipped to a thousand times their
+# size. That keeps its rows apart from the others, and both kinds within the digits of float32.
+_EXPONENT_BESIDE_CODES = 42
 
 
 @dataclass(frozen=True)
@@ -28,13 +32,19 @@ class Encoding:
     metric: str
     factor: float = 1.0
     origin: Doubles | None = None  # subtracted before the digits beyond float32's are lost
+    clips: bool = False  # whether some training rows lie beyond FARTHEST
 
     @classmethod
     def suited_to(cls, backend: Backend, X: Any, metric: str) -> "Encoding":
         """Also refuses data that is not finite."""
-        factor = scale_factor(backend, X)
+        sizes = Magnitudes.of(backend, X)
         if metric != "euclidean":
             return cls(metric)
+        if sizes.has_codes:
+            # With an origin, no kernel measures rows where they lie, which would skip the clipping.
+            origin = None if sparse.issparse(X) else np.zeros(X.shape[1])
+            return cls(metric, factor_for(sizes.ordinary, _EXPONENT_BESIDE_CODES), origin, True)
+        factor = factor_for(sizes.largest, LARGEST_EXPONENT)
         if sparse.issparse(X) or X.dtype.itemsize <= 2 or X.dtype == np.float32:
             return cls(metric, factor)
         some = on_host(X[:: max(1, len(X) * backend.comm.size // 256)]).astype(np.float64)
@@ -51,16 +61,6 @@ class Encoding:
     def as_read(self, distances: Doubles) -> Doubles:
         """The distances between the rows as read, from the metric's."""
         return distances * self.factor if self.metric == "euclidean" else np.sqrt(2 * distances)
-
-
-def scale_factor(backend: Backend, X: Any, exponent: int = _LARGEST_EXPONENT) -> float:
-    """The power of two that takes the largest entry near 2^exponent. Refuses NaN and infinity."""
-    largest = backend.largest_magnitude(X.data if sparse.issparse(X) else X)
-    first_row = backend.comm.local_range(X.shape[0]).start
-    if not math.isfinite(largest):
-        require_finite(X, "X", first_row)
-    largest = backend.comm.allgather(np.array([largest])).max()
-    return float(2.0 ** min(exponent - math.frexp(largest)[1], 1000))
 
 
 def readable(X: Any) -> Any:

@@ -10,8 +10,9 @@ from sklearn.preprocessing import normalize
 
 from nembed._affinities.neighbors.duplicates import first_copies
 from nembed._affinities.neighbors.found import Neighbors
+from nembed._affinities.neighbors.magnitudes import Magnitudes, factor_for
 from nembed._affinities.neighbors.metrics import MISMATCH_METRICS, OVERLAP_METRICS, SET_METRICS
-from nembed._affinities.neighbors.rows import FAST_METRICS, readable, scale_factor
+from nembed._affinities.neighbors.rows import FAST_METRICS, LARGEST_EXPONENT, Encoding, readable
 from nembed._backends import cpu_search
 from nembed._backends.cpu import CPU
 from nembed._backends.cpu_search import Measure, Points, Ranked
@@ -33,7 +34,9 @@ MEASURED_METRICS = tuple(_KERNELS)
 GREATEST_POWER = 32
 
 _DIRECTIONS = ("cosine", "correlation")
-_FARTHEST = 2.0**500  # as in src/cpu/search/rows.cpp
+_FARTHEST = 2.0**480  # as in src/cpu/search/rows.cpp
+# Ordinary entries' powers stay above 2 to this, even if codes for missing values are then clipped.
+_LEAST_TERM_EXPONENT = -400
 # Sets are kept as bits while that takes about as much memory as lists of their members.
 _BITS_PER_MEMBER = 128
 # Nanoseconds on one core, to measure one pair.
@@ -55,7 +58,11 @@ class Ruler:
     def suited_to(cls, X: Any, metric: str, p: float = 2) -> "Ruler":
         """Also refuses data that is not finite. Sets get the same ruler however they are stored."""
         X, (size, width) = readable(X), X.shape
-        factor = scale_factor(CPU, X, 0) if metric == "minkowski" else scale_factor(CPU, X)
+        sizes = Magnitudes.of(CPU, X)
+        factor = max(
+            factor_for(sizes.largest, 0 if metric == "minkowski" else LARGEST_EXPONENT),
+            factor_for(sizes.ordinary, math.ceil(_LEAST_TERM_EXPONENT / max(p, 2))),
+        )
         if metric in SET_METRICS or (metric == "hamming" and _is_binary(X)):
             fits = size * width <= _BITS_PER_MEMBER * (count_nonzero(X) + size)
             return cls(metric, width, 1, "bits" if fits else "sparse", True)
@@ -63,6 +70,14 @@ class Ruler:
             return cls(metric, width, factor, "sparse", p=p)
         is_narrow = np.can_cast(X.dtype, np.float32) and metric not in ("minkowski", *FAST_METRICS)
         return cls(metric, width, factor, "floats" if is_narrow else "doubles", p=p)
+
+    @classmethod
+    def behind(cls, encoding: Encoding, width: int) -> "Ruler":
+        """For the rows that an index reads by this encoding. It sees what that clips."""
+        factor = encoding.factor
+        if encoding.clips:
+            factor = max(factor * 2.0 ** (_LEAST_TERM_EXPONENT / 2), 1 / _FARTHEST**2)
+        return cls(encoding.metric, width, factor)
 
     def able_to_read(self, X: Any) -> "Ruler":
         """Under the Hamming distance, new rows may hold more than the training rows' 0 and 1."""

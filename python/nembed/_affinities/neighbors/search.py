@@ -9,6 +9,7 @@ from typing import Any, ClassVar, NamedTuple, Protocol
 import numpy as np
 
 from nembed._affinities.neighbors.found import Neighbors
+from nembed._affinities.neighbors.magnitudes import warn_if_blind
 from nembed._affinities.neighbors.metrics import Metric as Metric
 from nembed._affinities.neighbors.metrics import canonical
 from nembed._backends.interface import Backend
@@ -95,4 +96,7 @@ def searches_for(training: Training) -> list[type[Search]]:
 
 def build_search(backend: Backend, training: Training, k: int, rng: np.random.Generator) -> Built:
     attempts = (kind.build(backend, training, k, rng) for kind in searches_for(training))
-    return next(built for built in attempts if built is not None)
+    built = next(built for built in attempts if built is not None)
+    if built.search.originals is not None:
+        warn_if_blind(training.rows, built.neighbors)
+    return built
