@@ -20,6 +20,8 @@ from nembed._estimators.recipe import Recipe
 from nembed._layout import levels
 from nembed._optimize.optimizers import OPTIMIZERS
 
+PARTLY_PLACED = np.resize([[0, 1], [np.nan, np.nan], [2, 0]], (200, 2))
+
 
 @pytest.fixture(autouse=True)
 def always(gpu):
@@ -100,9 +102,9 @@ def stand_in():
 
 def require_few_waits(estimator, X, **keywords):
     marks = []
+    keywords["n_epochs" if estimator is nembed.UMAP else "max_iter"] = 40
     estimator(
         device="cuda",
-        max_iter=40,
         random_state=0,
         callback=lambda step: marks.append((step.repulsion, len(host_cupy.downloads))),
         **keywords,
@@ -128,10 +130,13 @@ def test_a_step_of_any_optimizer_waits_at_most_twice(optimizer, step, digits):
     [
         (nembed.TSNE, {"method": "grid"}),
         (nembed.SNE, {"method": "grid"}),
+        (nembed.UMAP, {"method": "sampled"}),
         (nembed.SymmetricSNE, {"method": "exact"}),
         (nembed.ElasticEmbedding, {"method": "fgt", "optimizer": "cg"}),
         (nembed.LogElasticEmbedding, {"method": "barnes_hut", "n_components": 3}),
         (nembed.LogElasticEmbedding, {"method": "grid", "densmap": True}),
+        (nembed.LogElasticEmbedding, {"method": "sampled", "n_components": 5}),
+        (nembed.LogElasticEmbedding, {"method": "grid", "reference": PARTLY_PLACED}),
     ],
 )
 def test_so_does_a_step_of_any_objective_and_method(estimator, options, digits):
