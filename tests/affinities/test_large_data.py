@@ -120,7 +120,7 @@ def test_entries_beyond_2_to_the_31_are_reached(tmp_path):
 
 def test_the_cost_of_many_dimensions_is_told_before_the_search():
     with pytest.raises(UserWarning, match=r"about .* minutes"):
-        nembed.embed(np.broadcast_to(np.nan, (300_000, 2)), n_components=4)
+        nembed.ElasticEmbedding(4).fit(np.broadcast_to(np.nan, (300_000, 2)))
 
 
 def test_memory_stays_flat():

@@ -78,3 +78,10 @@ def test_scanpy_takes_it(digits):
     scanpy.pp.neighbors(cells, transformer=NeighborsTransformer(n_neighbors=15))
     ids = cells.obsp["distances"].indices.reshape(300, -1)
     assert recall(ids, distances(cells.X, cells.X), np.arange(300)) == 1
+
+
+@pytest.mark.parametrize("metric", ["minkowski", "p"])
+def test_each_name_of_minkowski_takes_p(metric, rng):
+    X = rng.normal(size=(50, 4))
+    graph = NeighborsTransformer(metric=metric, p=1).fit_transform(X).tocoo()
+    assert_allclose(graph.data, np.abs(X[graph.row] - X[graph.col]).sum(axis=1), rtol=1e-5)

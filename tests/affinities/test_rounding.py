@@ -10,7 +10,7 @@ from scipy import sparse
 from searching import distances, graph_recall, own_recall, recall, searched
 
 import nembed
-from nembed._affinities.neighbors import calibration
+from nembed._affinities.neighbors import calibration, ivf_index
 from nembed._affinities.neighbors.given import from_distances
 
 
@@ -159,6 +159,35 @@ def test_rows_that_differ_by_too_little_to_measure_get_a_warning(rng):
     X[:100, 2] = 1e300 * rng.random(100)
     with pytest.warns(UserWarning, match=rf"beside X\[{X[:, 2].argmax()}, 2\]"):
         searched(X)
+
+
+@pytest.mark.parametrize("metric", ["cosine", "hellinger"])
+def test_multiples_of_one_row_get_none(metric, rng):
+    built = searched(rng.integers(1, 4, (30, 2)), metric, k=1)
+    assert built.neighbors.ids.min() >= 0
+
+
+def test_tied_answers_keep_their_distances_and_widen_no_search(approximate, monkeypatch, rng):
+    traits = rng.normal(size=(8000, 6)) @ rng.normal(size=(6, 40))
+    X, counts = np.clip(np.round(3 + traits / 2), 1, 5), []
+    candidates = ivf_index.Index.candidates
+
+    def counted(index, queries, chosen, probes, count):
+        counts.append(probes.size)
+        return candidates(index, queries, chosen, probes, count)
+
+    monkeypatch.setattr(ivf_index.Index, "candidates", counted)
+    built = searched(X)
+    found = built.neighbors
+    assert_allclose(found.distances, np.linalg.norm(X[:, None] - X[found.ids], axis=2), rtol=1e-5)
+    assert sum(counts) < 3 * len(X) * built.search.effort.probes
+    assert own_recall(built, X) > 0.9
+
+
+def test_rows_among_many_copies_get_all_their_neighbours(approximate, rng):
+    X = np.minimum(rng.zipf(2, (30_000, 3)), 10_000)
+    assert own_recall(built := searched(X, k=90), X) > 0.9
+    assert built.neighbors.ids.min() >= 0
 
 
 def tags(rng, size=3000, kinds=60):

@@ -10,7 +10,7 @@ namespace nembed {
 NEMBED_INLINE auto low_bytes(Vec<std::uint32_t> numbers) {
   const auto bytes = std::bit_cast<Vec<std::uint8_t>>(numbers);
 #if defined(__AVX512F__)
-  return _mm512_cvtepi32_epi8(std::bit_cast<__m512i>(bytes));
+  return _mm512_maskz_cvtepi32_epi8(0xffff, std::bit_cast<__m512i>(bytes));
 #else
   return pick_lanes<lanes<float>, 0, 4>(bytes, bytes);
 #endif
@@ -43,7 +43,8 @@ struct FloatResiduals {
   }
 };
 
-// With `Short`, the lengths too are bounded, so that no product of two rows passes 2^15.
+// Rows of few features have bounded lengths too, so that no product of two passes 2^15, and `Short`
+// can sum in 16 bits. Every processor rounds them alike, and so finds the same candidates.
 template <bool Short>
 struct ByteResiduals {
   using Word = Int8x4;
@@ -65,7 +66,7 @@ struct ByteResiduals {
     const Index padded = round_up(features, W);
     const Extent extent = centre_row(row, centre, padded, spare);
     float range = std::max(extent.largest, 1e-30f);
-    if constexpr (Short) {
+    if (features <= most_short_features) {
       constexpr float longest = IsPoint ? longest_point : longest_query;
       range = std::max(range, std::sqrt(extent.squared_length) * (levels / longest));
     }

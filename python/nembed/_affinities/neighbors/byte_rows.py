@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from nembed._affinities.neighbors.rows import Encoding
+from nembed._affinities.neighbors.rows import Encoding, readable
 from nembed._backends import cpu_search
 from nembed._backends.cpu import CPU
 from nembed._backends.interface import Backend, Rows
@@ -31,9 +31,9 @@ def byte_rows(backend: Backend, X: Any, encoding: Encoding) -> Rows | None:
         return None
     if X.dtype == np.uint8:
         return encoding.rows(CPU, X)
-    if X.size > MOST_BYTES:
+    if X.shape[0] * X.shape[1] > MOST_BYTES:
         return None
-    rows, count = CPU.rows(X, factor=encoding.factor), _SAMPLE_ENTRIES // X.shape[1]
+    rows, count = CPU.rows(readable(X), factor=encoding.factor), _SAMPLE_ENTRIES // X.shape[1]
     chosen = np.linspace(0, len(X) - 1, max(count, _SAMPLE_ROWS), dtype=np.int32)
     if (grid := _grid_of(np.unique(rows.take(chosen)))) is None:
         return None

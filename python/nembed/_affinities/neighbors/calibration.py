@@ -53,7 +53,7 @@ def calibrate(index: Index, points: Queries, k: int, rng: np.random.Generator) -
         return Calibration(Effort(lists, k + 1), 1.0, True)
     chosen = own_sample(comm, index.findable, _SAMPLE_SIZE, rng)
     most = min(findable, _THOROUGH * (k + 1))
-    every_list = (points.homes[chosen, None] + np.arange(lists, dtype=np.int32)) % lists
+    every_list = np.mod(points.homes[chosen, None] + np.arange(lists), lists).astype(np.int32)
     candidates = index.candidates(points, chosen, every_list, most)
     truth = index.measure(points, chosen, candidates, k)[0]
     width = points.coordinates.shape[1]

@@ -56,7 +56,7 @@ class Centroids:
         return self.search(queries, count, chosen)[0]
 
     def search(self, queries: Rows, count: int, chosen: Ids | None = None) -> tuple[Ids, Floats]:
-        """`count` distinct centroids for each query: the nearest, or nearly so if there are many."""
+        """`count` distinct centroids for each query: the nearest, or nearly so among many."""
         chosen = every(queries) if chosen is None else chosen
         if (regions := self._regions) is None:
             return self._index.search(queries, chosen, np.zeros((len(chosen), 1), np.int32), count)

@@ -18,6 +18,7 @@ from nembed._affinities.neighbors.rows import FARTHEST, Encoding
 from nembed._affinities.neighbors.ruler import Ruler
 from nembed._backends import cpu_search
 from nembed._backends.cpu_search import Points, Ranked
+from nembed._backends.cpu_tables import Answers
 from nembed._utils.blocks import row_blocks
 from nembed._utils.types import Array, Doubles, Floats, Ids, on_host
 
@@ -90,7 +91,7 @@ class CheckedIndex:
         )
         if index.quantized:
             in_doubt |= from_home > _FARTHEST_QUANTIZED_CENTRE * last
-            self._untie(found, queries, is_tied & ~in_doubt, effort)
+            self._untie(answers, queries, is_tied & ~in_doubt, effort)
         else:
             in_doubt |= is_tied
         around = max(_LEAST_LISTS, _LISTS_PER_PROBE * effort.probes)
@@ -124,17 +125,18 @@ class CheckedIndex:
         is_near_limit: Array = largest >= (FARTHEST / 2 - last) / self.encoding.factor
         return is_near_limit
 
-    def _untie(self, found: Neighbors, queries: Queries, is_tied: Array, effort: Effort) -> None:
+    def _untie(self, answers: Answers, queries: Queries, is_tied: Array, effort: Effort) -> None:
         """Int8's noise has chosen the candidates without regard to the rows' order."""
         tied = np.flatnonzero(is_tied).astype(np.int32)
         if self.index.backend.comm.allreduce(len(tied)) == 0:
             return
-        for chosen, ids, squared in self.index.search(queries, effort.candidates, effort, tied):
+        # One candidate may be the row itself, and asking for too many would widen the search.
+        for chosen, ids, squared in self.index.search(queries, effort.candidates - 1, effort, tied):
             numbers = ids.astype(np.uint32)
             lots = (numbers ^ numbers.sum(axis=1, keepdims=True, dtype=np.uint32)) * 0x9E3779B9
             keys = squared.view(np.uint32).astype(np.uint64) << 32 | lots
-            order = np.argsort(keys, axis=1)[:, : found.ids.shape[1]]
-            found.ids[chosen] = np.take_along_axis(ids, order, axis=1)
+            order = np.argsort(keys, axis=1)
+            answers.put(chosen, np.take_along_axis(ids, order, axis=1), squared)
 
     def _settle(
         self, found: Neighbors, queries: Queries, X: Any, in_doubt: Array, lists: int
@@ -158,6 +160,10 @@ class CheckedIndex:
             merged = Neighbors.nearest(ids, ranks, k)
             settled = self._ruler.neighbors(Ranked(merged.ids, merged.distances))
             found.ids[own], found.distances[own] = settled.ids, settled.distances
+        # Among many copies, a list may hold only one or two rows that can be found.
+        is_short = in_doubt & (found.ids[:, min(k, self.index.findable_for(queries)) - 1] < 0)
+        if lists < len(self.index.centres) and comm.allreduce(int(is_short.sum())):
+            self._settle(found, queries, X, is_short, 4 * lists)
 
     def _scan(self, asked: Points, homes: Ids, k: int, lists: int) -> Ranked:
         index, centres = self.index, self.index.centres

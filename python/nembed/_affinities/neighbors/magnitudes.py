@@ -60,12 +60,16 @@ def factor_for(size: float, exponent: int) -> float:
 
 
 def warn_if_blind(X: Any, found: Neighbors) -> None:
-    """Given the neighbours of a search that finds only distinct rows, so none at a distance of 0."""
+    """For a search that finds only distinct rows, so none at a distance of 0."""
     last = found.distances[:: max(1, len(found.distances) // 256), -1]
     if len(last) == 0 or np.mean(last == 0) <= _MOST_BLIND_SHARE:
         return
     X = X if sparse.issparse(X) else on_host(X)
     lowest, highest = float(X.min()), float(X.max())
+    # Under the cosine, multiples of one row are at 0 too.
+    sizes = _sampled_sizes(X)
+    if max(-lowest, highest) / _LEAST_CODE < sizes[sizes > 0].min(initial=np.inf):
+        return
     row, column = divmod(int(X.argmin() if -lowest > highest else X.argmax()), X.shape[1])
     warnings.warn(
         f"Many rows of X differ by too little to measure beside X[{row}, {column}], which is "

@@ -69,7 +69,8 @@ def fit_pca(
     def products(left: Floats, right: Floats) -> Floats:
         """left @ right.T"""
         origin = np.zeros(left.shape[1], np.float32)
-        return on_host(backend.to_basis(backend.rows(left), origin, right)[0])
+        result: Floats = on_host(backend.to_basis(backend.rows(left), origin, right)[0])
+        return result
 
     axes = rng.random((count, features), np.float32)
     axes -= 0.5

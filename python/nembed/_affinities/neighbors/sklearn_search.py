@@ -29,6 +29,9 @@ _PRODUCTS_PER_BATCH = 200_000_000
 _LEAST_BATCH = 32
 _OF_BOOLEANS = ("russellrao", "yule")
 
+_THEIRS = {*VALID_METRICS["brute"], *VALID_METRICS["ball_tree"]} - {"pyfunc"}
+METRIC_NAMES = sorted({*_THEIRS, *MEASURED_METRICS, *KEYWORDS, *SYNONYMS})
+
 
 @SEARCHES.add("general")
 @dataclass(frozen=True)
@@ -49,10 +52,7 @@ class SklearnSearch(PicklesFieldsOnly):
     def over(cls, training: Training) -> "SklearnSearch":
         X = on_host(training.rows)
         if isinstance(training.metric, str):
-            known = {*VALID_METRICS["brute"], *VALID_METRICS["ball_tree"]} - {"pyfunc"}
-            one_of(
-                training.metric, "metric", sorted({*known, *MEASURED_METRICS, *KEYWORDS, *SYNONYMS})
-            )
+            one_of(training.metric, "metric", METRIC_NAMES)
         require_finite(X, "X")
         return cls(training.metric, training.metric_params, X)
 
