@@ -92,7 +92,8 @@ class LeadingColumns:
 
 
 def estimator(**keywords):
-    return AnchoredEmbedding(metric="leading columns", max_iter=80, random_state=0, **keywords)
+    keywords |= {"halo": 8, "max_iter": 80, "random_state": 0}
+    return AnchoredEmbedding(metric="leading columns", **keywords)
 
 
 def check(model):
@@ -123,6 +124,11 @@ def test_a_coarsened_fit_saves_and_resumes(tmp_path):
 
 
 @pytest.mark.usefixtures("gpu")
+def test_the_default_objective_takes_a_search_with_a_metric_of_its_own():
+    Z = nembed.embed(X[:500], metric="leading columns", random_state=0)
+    assert nembed.quality(X[:500, :3], Z)["recall"] > 0.6
+
+
 def test_on_the_gpu():
     check(estimator(device="cuda").fit(X))
 

@@ -1,5 +1,7 @@
 """The default map at every scale, beside openTSNE and UMAP: neighbours, distances and clusters."""
 
+from functools import partial
+
 import numpy as np
 
 from benchmarks import data
@@ -16,11 +18,10 @@ _HIGH_WEIGHT = 10
 def run(bench: Bench) -> None:
     results = {}
     for dataset in bench.size(("digits-500",), _DATA):
-        metric = data.metric_of(dataset)
+        compare = partial(contest, bench, dataset, clusters=True, metric=data.metric_of(dataset))
         try:
-            results[dataset] = contest(
-                bench, dataset, ["nembed", *_PEERS], 3, clusters=True, metric=metric
-            )
+            # openTSNE starts from principal components, so its seed matters little.
+            results[dataset] = compare(["nembed", "UMAP"], 3) | compare(["openTSNE"])
         except Skipped as reason:
             bench.say(f"Skipped {dataset}: {reason}")
     _check(bench, {name: each for name, each in results.items() if set(_PEERS) <= each.keys()})

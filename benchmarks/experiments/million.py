@@ -12,7 +12,10 @@ from benchmarks.bench import Bench, timed
 from benchmarks.contest import contest, installed, map_file
 from benchmarks.machine import in_own_process, peak_megabytes
 from benchmarks.programs import PROGRAMS
-from nembed._report.quality import _data_neighbors, _recall
+from nembed._affinities.neighbors.exact import Exact
+from nembed._affinities.neighbors.search import Training
+from nembed._backends.threads import using_threads
+from nembed._report.quality import _recall
 from nembed._utils.types import Array
 
 _QUERIES = 2000
@@ -67,12 +70,10 @@ def _truth(dataset: str, new: int, folder: Path | None) -> dict[str, Array | int
     assert labels is not None
     size = len(X) - new
     queries = np.sort(np.random.default_rng(0).choice(size, min(size, _QUERIES), replace=False))
-    return {
-        "size": size,
-        "queries": queries,
-        "neighbors": _data_neighbors(X[:size], queries, 10),
-        "labels": labels[:PERIOD],
-    }
+    with using_threads(None):
+        exact = Exact(Training.of(X[:size], "euclidean", None))
+        neighbors = exact.neighbors(queries.astype(np.int32), 10)
+    return {"size": size, "queries": queries, "neighbors": neighbors, "labels": labels[:PERIOD]}
 
 
 def _measure(

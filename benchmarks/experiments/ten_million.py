@@ -3,7 +3,6 @@
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -90,7 +89,7 @@ def _fit(file: Path, size: int, places: Path) -> dict[str, float]:
     nembed.embed(X[:6000])
     faults, parallel = page_faults(), sum(kernels.usage()[0])
     with _private_bytes() as used:
-        model, seconds = timed(partial(nembed.embed, random_state=0, return_model=True), X)
+        model, seconds = timed(nembed.LogElasticEmbedding(random_state=0).fit, X)
     np.save(places, model.embedding_)
     return {
         "seconds": seconds,

@@ -127,3 +127,23 @@ def test_an_index_matches_rows_unless_ids_do(ending):
         getattr(table, f"to_{ending}")(f"side.{ending}")
         found = run(f"fit t.csv --data side.{ending} --labels label")
         assert_array_equal(found.label.astype(int), KINDS)
+
+
+def test_a_file_without_names_loses_the_columns_that_the_fit_set_aside():
+    counted = np.column_stack([X, 10 * np.arange(len(X))])
+    np.savetxt("all.csv", counted, delimiter=",")
+    np.savetxt("few.csv", counted[:5], delimiter=",")
+    fitted = run("fit all.csv --model m")
+    assert run("project m few.csv")[["x", "y"]].equals(fitted[["x", "y"]][:5])
+
+    model = nembed.LogElasticEmbedding().fit(counted)
+    model.save("with")
+    assert_array_equal(run("project with all.csv").astype("f4"), model.embedding_)
+
+
+def test_the_pictures_columns_are_found_in_any_letter_case():
+    FRAME.assign(kind=np.array(list("abc"))[KINDS]).to_csv("t.csv", index=False)
+    for name in ("kind", "KIND"):
+        shown = f"--color {name} --names {name} --highlight {name}=a"
+        run(f"fit t.csv --seed 0 {shown} --plot {name.isupper()}.png")
+    assert Path("True.png").read_bytes() == Path("False.png").read_bytes()

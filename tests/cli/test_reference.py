@@ -93,8 +93,8 @@ def test_a_map_of_our_own_serves_as_data_with_its_escaped_ids():
     frame = FRAME.assign(id="@" + IDS, kind=np.array(list("abcd"))[KINDS])
     save(frame[::-1], "reversed.csv")
     save(frame.drop(columns="kind"), "t.csv")
-    assert main("fit reversed.csv -o before.csv".split()) == 0
-    assert main("fit t.csv -o map.csv --data before.csv --labels kind".split()) == 0
+    assert main(["fit", "reversed.csv", "-o", "before.csv"]) == 0
+    assert main(["fit", "t.csv", "-o", "map.csv", "--data", "before.csv", "--labels", "kind"]) == 0
     assert_array_equal(pd.read_csv("map.csv").kind, frame.kind)
 
 

@@ -42,7 +42,9 @@ def estimators():
         rows = X[::2]
         ours = distributed.fit(estimator(random_state=0, **keywords), own(rows))
         alone = estimator(random_state=0, n_jobs=1, **keywords).fit(rows)
-        assert abs(ours.affinities_.matrix - alone.affinities_.matrix).max() < 1e-5
+        # Ranks round distances differently. UMAP's weights, which reach 1, take their differences.
+        rounding = 3e-5 if estimator is nembed.UMAP else 1e-5
+        assert abs(ours.affinities_.matrix - alone.affinities_.matrix).max() < rounding
         assert ours.objective_ == pytest.approx(alone.objective_, rel=0.03)
         assert all(np.array_equal(Z, ours.embedding_) for Z in WORLD.allgather(ours.embedding_))
     # One step from one start leaves only rounding.
@@ -56,7 +58,7 @@ def estimators():
 
 def index_levels_and_saving():
     ivf_search._MOST_EXACT_WORK, ivf_search._AXES, levels.MOST_COARSE_POINTS = 0, 32, 300
-    nembed.LogElasticEmbedding._ladder = Ladder(group_repulsion=0.1)
+    nembed.LogElasticEmbedding._ladder = Ladder(group_repulsion=((len(X), 0.1),))
     level_embedding._MOST_GROUPS_FOR_ONE = 300
     rows = X.copy()
     rows[-3:] = rows[0]

@@ -328,6 +328,13 @@ def test_an_option_counts_even_with_its_default_value(batches, tmp_path):
     assert anndata.read_h5ad(file).uns["nembed"]["params"]["use_rep"] == "X_harmony"
 
 
+def test_the_commands_model_takes_genes_unless_told_otherwise(batches, tmp_path, capsys):
+    batches.write_h5ad(file := tmp_path / "cells.h5ad")
+    assert main(["fit", str(file), "--model", str(tmp_path / "m")]) == 0
+    assert nembed.load(tmp_path / "m").n_features_in_ == batches.n_vars
+    assert "Pass --use-rep X_harmony to keep a correction" in capsys.readouterr().err
+
+
 def test_labels_of_mixed_types_can_be_written(atlas, tmp_path):
     known, query, _ = atlas
     labels = [1 if kind == "1" else kind.encode() for kind in known.obs["kind"]]

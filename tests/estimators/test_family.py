@@ -1,6 +1,7 @@
 """t-SNE, the two Gaussian SNEs and Laplacian eigenmaps."""
 
 import inspect
+from functools import partial
 
 import numpy as np
 import pytest
@@ -128,3 +129,16 @@ def test_eigenmaps_set_the_pieces_of_a_graph_apart():
     Z = LaplacianEigenmaps().fit_transform(Affinities.from_graph(W))
     assert nembed.quality(X, Z[:1200], labels)["accuracy"] == 1
     assert len(np.unique(Z, axis=0)) == 1203
+
+
+@pytest.mark.parametrize("accuracy", [1e-3, nembed.Schedule(0.5, 0.01, 50)])
+def test_a_tolerance_changes_nothing_above_three_dimensions(accuracy, digits):
+    fit = partial(TSNE, 4, max_iter=20, random_state=0)
+    X = digits[0][:1100]
+    assert_array_equal(fit(accuracy=accuracy).fit_transform(X), fit().fit_transform(X))
+
+
+def test_an_optimizer_that_compares_values_gets_no_sample(digits):
+    fit = partial(TSNE, 4, optimizer="lbfgs", max_iter=20, random_state=0)
+    X = digits[0][:1100]
+    assert_array_equal(fit().fit_transform(X), fit(method="exact").fit_transform(X))

@@ -151,3 +151,14 @@ def test_a_tied_model_saves_and_extends(tmp_path):
 def test_bad_keywords_are_named(keywords, message):
     with pytest.raises(ValueError, match=message):
         fitted(**keywords)
+
+
+def test_a_weight_that_a_graph_cannot_use_gets_a_warning(rng):
+    graph = Affinities.from_graph(Affinities.from_data(rng.normal(size=(60, 3))).matrix)
+    with pytest.warns(UserWarning, match="global_weight has no effect"):
+        LogElasticEmbedding(global_weight=10).fit(graph)
+
+
+@pytest.mark.parametrize("size", [1, 2, 20])
+def test_distances_that_are_all_alike_give_a_map(size):
+    assert np.isfinite(nembed.embed(1 - np.eye(size), metric="precomputed")).all()

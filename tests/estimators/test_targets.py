@@ -85,3 +85,15 @@ def test_bad_targets_and_extending_are_refused():
         map_for(np.where(np.arange(400) == 3, np.inf, 0.5))
     with pytest.raises(ValueError, match="y guided"):
         UMAP().fit(X, LABELS).update(X[:5] + 1)
+
+
+def test_gaps_in_a_list_of_texts_or_under_a_mask_are_no_class():
+    is_gap = np.arange(len(X)) % 3 == 0
+    texts = [np.nan if gap else "abcd"[label] for gap, label in zip(is_gap, LABELS, strict=True)]
+    wanted = map_for(np.where(is_gap, -1, LABELS))
+    for y in (
+        texts,
+        np.ma.array(LABELS, mask=is_gap),
+        np.ma.array(LABELS.astype(str), mask=is_gap),
+    ):
+        assert_array_equal(map_for(y), wanted)

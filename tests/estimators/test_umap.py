@@ -198,3 +198,15 @@ def test_training_rows_of_a_supervised_fit_land_on_their_places():
     frame = pd.DataFrame(SMALL).add_prefix("x")
     model = fitted(frame, pd.Series(np.arange(300) % 5, dtype="category"))
     assert_array_equal(model.transform(frame), model.embedding_)
+
+
+def test_an_update_renews_the_reliability():
+    model = fitted(SMALL[:200])
+    assert len(model.reliability_) == 200
+    model.update(SMALL[200:])
+    assert len(model.reliability_) == 300
+
+
+def test_a_list_of_epochs_cannot_be_resumed(tmp_path):
+    with pytest.raises(ValueError, match="n_epochs cannot be a list"):
+        fitted(n_epochs=[20, 50], checkpoint=tmp_path)

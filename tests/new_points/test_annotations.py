@@ -164,3 +164,11 @@ def test_a_table_that_was_sorted_since_the_fit_is_refused(rng):
     model = nembed.LogElasticEmbedding(max_iter=1).fit(frame).annotate(frame)
     with pytest.raises(ValueError, match="rows in another order"):
         model.annotate(frame.sort_values(0))
+
+
+def test_an_index_may_hold_file_names_that_are_no_text(rng):
+    names = pd.Index([f"\udce9{row}" for row in range(40)], dtype=object)
+    frame = pd.DataFrame(rng.normal(size=(40, 3)), names)
+    model = nembed.LogElasticEmbedding(max_iter=1).fit(frame).annotate(frame[0].rename("a"))
+    with pytest.raises(ValueError, match="another order"):
+        model.annotate(frame[0].rename("a")[::-1])

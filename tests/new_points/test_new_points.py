@@ -276,3 +276,14 @@ def test_mistakes_with_distances_and_places_are_named(default, split):
         model.inverse_transform([[0, 0]])
     with pytest.raises(ValueError, match="Z has 3 columns"):
         default.inverse_transform([[0, 0, 0]])
+
+
+def test_a_subclass_with_a_constructor_of_its_own_extends(rng):
+    class Mine(nembed.LogElasticEmbedding):
+        def __init__(self, perplexity=5):
+            super().__init__(perplexity=perplexity, random_state=0)
+
+    X = rng.normal(size=(150, 4))
+    X[100:] += 50  # a new group gets a fit of its own
+    extended = Mine().fit(X[:100]).extend(X[100:])
+    assert type(extended) is Mine and nembed.quality(X, extended.embedding_)["recall"] > 0.3

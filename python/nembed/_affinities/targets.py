@@ -26,7 +26,7 @@ class Targets:
     def of(cls, y: Any, size: int, metric: Any = "categorical") -> "Targets":
         """Under "categorical", numbers with fractions and several columns count as values."""
         one_of(metric, "target_metric", ["categorical", *_NORMS])
-        given = np.asarray(on_host(plain_tensor(y)))
+        given = _with_gaps_kept(on_host(plain_tensor(y)) if not np.ma.isMA(y) else y)
         if given.ndim not in (1, 2) or len(given) != size or given.size == 0:
             raise ValueError(f"y needs one entry for each of {size} rows, not shape {given.shape}.")
         columns = given.reshape(size, -1)
@@ -65,6 +65,13 @@ class Targets:
                 exponents[~(self.is_known[ends[0]] & self.is_known[ends[1]])] = unknown
             weights[block] = matrix.data[block] * np.exp(-exponents)
         return weights, rows
+
+
+def _with_gaps_kept(y: Any) -> Array:
+    """NumPy alone would drop a mask, and turn a NaN among texts into the text "nan"."""
+    given = np.asarray(y)
+    given = np.array(y, object) if given.dtype.kind in "SU" else given
+    return np.where(y.mask, np.nan, given) if np.ma.is_masked(y) else given
 
 
 def _in_usual_distances(values: Array, is_known: Array, norm: int) -> Array:

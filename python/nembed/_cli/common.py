@@ -4,6 +4,7 @@ import argparse
 import csv
 import sys
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -121,12 +122,13 @@ def check_files(options: argparse.Namespace, outputs: list[Path], inputs: list[P
 
 
 def read_input(
-    options: argparse.Namespace, expected: Any = None, aside: Sequence[str] = ()
+    options: argparse.Namespace, model: Any = None, aside: Sequence[str] = ()
 ) -> tuple[Table, Table, str | None]:
     """The table, that of --data, and which of the first one's carried columns holds the labels.
 
-    Columns that are named in `aside` are carried, and no features.
+    Columns that are named in `aside` are carried, and no features. A fitted `model` says which are.
     """
+    expected = getattr(model, "feature_names_in_", None)
     read_options = ReadOptions(
         options.features,
         options.ignore,
@@ -137,6 +139,9 @@ def read_input(
         options.decimal,
         options.use_rep,
     )
+    if model is not None and not options.transpose:
+        counters = model._extras.get("counters", ())
+        read_options = replace(read_options, width=model.n_features_in_, counters=counters)
     is_annotated = ending_of(options.input) == ".h5ad"
     if options.transpose if is_annotated else options.use_rep:
         option = "--transpose" if is_annotated else "--use-rep"
@@ -189,8 +194,9 @@ def write_map(
         store_map(table.annotated, Z, more)
         writing.write_annotated(options.output, table.annotated)
     else:
-        rows = (
-            np.column_stack([Z, *more.values()]) if options.output.suffix.lower() == ".npy" else Z
-        )
+        rows = Z
+        if more and options.output.suffix.lower() == ".npy":
+            rows = np.column_stack([Z, *more.values()])
+            table.notes.append(f"in {options.output}, {listed(list(more))} follows the coordinates")
         writing.write_table(options.output, rows, writing.axis_names(Z.shape[1]), others, after)
     tell(table)

@@ -101,7 +101,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="a layout to follow: an earlier map, columns of coordinates, or a key of obsm",
     )
     fit.add_argument("--method", choices=FIT_METHODS, help="how the repulsion is summed")
-    fit.add_argument("--optimizer", choices=["auto", *OPTIMIZERS])
+    fit.add_argument("--optimizer", choices=["auto", *OPTIMIZERS, "momentum"])
     fit.add_argument(
         "--init",
         metavar="START",
@@ -177,12 +177,12 @@ def _warn_of_units(model: Model, table: Table) -> None:
 def _fit_cells(options: argparse.Namespace, model: Model, table: Table) -> None:
     adata, use_rep = table.annotated, options.use_rep
     # A model of the genes also takes new cells from tables, and reconstructs genes.
-    if options.model and not use_rep and Representation.of(adata, None).name == "X_pca":
-        use_rep = None if adata.X is None else "X"
-        if use_rep:
+    if options.model and not use_rep and adata.X is not None:
+        use_rep = "X"
+        if (usual := Representation.of(adata, None).name) != "X":
             table.notes.append(
-                "the model is of X, not X_pca. Pass --use-rep X_pca to keep a correction or the "
-                "denoising, which mostly transfers labels better"
+                f"the model is of X, not {usual}. Pass --use-rep {usual} to keep a correction or "
+                "the denoising, which mostly transfers labels better"
             )
     fit_annotated(model, adata, use_rep, for_new_cells=bool(options.model), given=vars(options))
     source = adata.uns["nembed"]["params"].get("use_rep", "the stored neighbours")
@@ -263,6 +263,8 @@ def _write(
     if options.model:
         if table.names is not None:
             model.feature_names_in_ = np.array(table.names, object)
+        if table.counters:
+            model._extras = model._extras | {"counters": list(table.counters)}
         model.annotate(kept).save(options.model)
         if values := [name for name, each in model._annotations.items() if each.classes is None]:
             table.notes.append(

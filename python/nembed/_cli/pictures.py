@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from nembed._io.columns import find_column
 from nembed._io.tables.table import Table
 from nembed._report.atlas import write_atlas
 from nembed._report.neighbors import nearest_in_data
@@ -114,7 +115,8 @@ class Pictures:
             )
             if not is_known:
                 self._add(name, side.typed(name))
-        color, known = self._color, (RELIABILITY, *self._columns)
+        known = [RELIABILITY, *self._columns]
+        color = self._color = self._color and _as_spelled(self._color, known)
         if color and color not in known and (values := table.feature(color)) is not None:
             self._add(color, values)
         if "objective" in options:  # a fit, which will add no other column
@@ -163,7 +165,9 @@ class Pictures:
             raise ValueError(
                 "--colors keeps the colours of classes, so it needs --labels or --color."
             )
-        for option, name in [("--color", self._color), ("--names", options.names)]:
+        names = options.names
+        names = _as_spelled(names, known) if isinstance(names, str) else names
+        for option, name in [("--color", self._color), ("--names", names)]:
             if isinstance(name, str):
                 one_of(name, option, known)
         series = self._columns.get(self._color or "")
@@ -175,11 +179,12 @@ class Pictures:
             name, equals, value = options.highlight.partition("=")
             if not equals:
                 raise ValueError(f"--highlight takes COLUMN=VALUE, not {options.highlight!r}.")
+            name = _as_spelled(name, known)
             series = self._columns[one_of(name, "The column of --highlight", self._columns)]
             highlight = np.array([class_name(cell) == value for cell in series.tolist()])
             if not highlight.any():
                 raise ValueError(f"--highlight finds no row with {value!r} in the column {name!r}.")
-        return {"labels": self._color, "names": options.names, "highlight": highlight}
+        return {"labels": self._color, "names": names, "highlight": highlight}
 
     def _colors(self) -> dict[str, str]:
         assert self._color is not None
@@ -187,6 +192,11 @@ class Pictures:
         with atomic_write(self._options.colors) as file:
             file.write(json.dumps(colors, indent=2, ensure_ascii=False).encode() + b"\n")
         return colors
+
+
+def _as_spelled(name: str, known: list[str]) -> str:
+    place = None if name in known else find_column(name, known)
+    return name if place is None else known[place]
 
 
 def _palette(options: argparse.Namespace) -> Any:

@@ -55,7 +55,7 @@ def run(options: argparse.Namespace) -> None:
     if options.use_rep and options.use_rep == cells.get("use_rep") and "axes" in cells:
         options.use_rep = None  # the model computes it, on the reference's axes
     names = getattr(model, "feature_names_in_", None)
-    table, side, labels = common.read_input(options, names)
+    table, side, labels = common.read_input(options, model)
     if table.rows is not table.annotated:
         table = _in_the_models_order(options, table, names, model._extras.get("columns"))
         vars(model).pop("feature_names_in_", None)  # they are matched by now

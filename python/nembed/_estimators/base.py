@@ -201,19 +201,20 @@ class Embedding(Supervised):
         return {}
 
     def _settings(self, job: Job, repulsive_weights: Floats | None) -> tuple[str, Settings]:
+        optimizer = self._optimizer()
         method = method_for_fit(
             self.method,
             self._kernel(job.dimension),
             job.dimension,
             job.size,
             not keywords.is_auto(self.accuracy),
+            optimizer in OPTIMIZERS,
             self._methods,
         )
         if repulsive_weights is not None:
             if self.method not in ("auto", "exact"):
                 raise ValueError(f"repulsive_weights needs method='exact', not {self.method!r}.")
             method = "exact"
-        optimizer = self._optimizer()
         return method, Settings(
             backend=job.backend,
             method_at=lambda accuracy, kernel, draw: method_at(
@@ -242,7 +243,9 @@ class Embedding(Supervised):
         return one_of(self.optimizer, "optimizer", ("auto", *OPTIMIZERS, "momentum"))
 
     def _accuracy(self, method: str, dimension: int) -> Any:
-        is_default = method == "sampled" and keywords.is_auto(self.accuracy)
+        # A tolerance says nothing about a sample.
+        is_tolerance = self.method == "auto" and keywords.is_tolerance(self.accuracy)
+        is_default = method == "sampled" and (is_tolerance or keywords.is_auto(self.accuracy))
         return self._partners(dimension) if is_default else self.accuracy
 
     def _partners(self, dimension: int) -> int:

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Sequence
 from functools import partial
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -24,13 +25,19 @@ def is_auto(value: Any) -> bool:
     return isinstance(value, str) and value == "auto"
 
 
+def is_tolerance(accuracy: Any) -> bool:
+    """Too small to be a number of partners."""
+    least = min(accuracy.start, accuracy.stop) if isinstance(accuracy, Schedule) else accuracy
+    return isinstance(least, Real) and 0 <= float(least) < 2
+
+
 def warn_of_cost(size: int, dimension: int, iterations: int) -> None:
     seconds = size**2 * max(dimension, 2) * iterations / _EXACT_RATE
     if seconds > _LONG_SECONDS:
         warnings.warn(
             f"The exact method compares all {size:,}² pairs in each of up to {iterations} "
             f"iterations: about {seconds / 60:,.0f} minutes on two cores. Above 3 components, only "
-            "UMAP, TSNE and the default embedding have a faster method.",
+            "UMAP, TSNE and the default embedding have a faster method, with their own optimizer.",
             stacklevel=4,
         )
 

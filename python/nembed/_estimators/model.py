@@ -72,6 +72,7 @@ from nembed._utils.validation import (
 
 _MOST_COMPONENTS = 1024
 _FARTHEST_PLACE = 1e30
+_EXTRAS_OF_COLUMNS = ("cells", "columns", "counters")
 _FREE_KEYWORDS = ("callback", "checkpoint", "n_jobs", "verbose")
 
 
@@ -301,7 +302,7 @@ class Model(
                     start, job = placed, replace(job, makes_room=placed is not start)
                 job = replace(job, earlier=self._frozen.objective)
                 fit = extended._fit_near(affinities, start, job)
-        kept = {name: each for name, each in self._extras.items() if name in ("cells", "columns")}
+        kept = {name: each for name, each in self._extras.items() if name in _EXTRAS_OF_COLUMNS}
         if padded := {name: each.padded(job.size) for name, each in self._annotations.items()}:
             kept["annotations"] = pack_annotations(padded)
         fit = _with_extras(fit, kept)
@@ -356,7 +357,8 @@ class Model(
 
     def _unfitted(self, **changes: Any) -> Self:
         """Unlike scikit-learn's clone, it keeps the user's own callback and not a copy."""
-        model = type(self)(**self.get_params(deep=False) | changes)
+        model = type(self)(**self.get_params(deep=False))
+        model.__dict__.update(changes)  # a subclass's constructor need not take them
         if hasattr(self, "_sklearn_output_config"):
             model._sklearn_output_config = dict(self._sklearn_output_config)
         return model

@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from nembed._affinities.neighbors.copies import Copies
 from nembed._affinities.neighbors.found import Neighbors
+from nembed._affinities.neighbors.metrics import SYNONYMS
 from nembed._affinities.neighbors.search import Built, Metric, Training, build_search
 from nembed._backends.cpu import CPU
 from nembed._backends.threads import using_threads
@@ -98,7 +99,7 @@ class NeighborsTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
                 "NeighborsTransformer searches rows of features. For metric='precomputed', use "
                 "scikit-learn's KNeighborsTransformer."
             )
-        if self.metric in ("minkowski", "wminkowski", "weighted_minkowski"):
+        if isinstance(self.metric, str) and SYNONYMS.get(self.metric, self.metric) == "minkowski":
             keywords = {"p": self.p, **(keywords or {})}
         training = Training.of(data, self.metric, keywords)
         k = max(1, min(self._width(self.mode, None), data.shape[0]) - (self.mode == "distance"))

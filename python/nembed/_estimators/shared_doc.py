@@ -12,7 +12,8 @@ _PARAMETERS = """n_components : int, default 2
         From 0 to 1: how strongly the y of `fit` guides the map. y holds labels, with −1 or None
         for a row without one, or else real values. At 0, y is ignored.
     method : "auto", "exact", "barnes_hut", "fgt", "grid" or "sampled"
-        How the repulsion is summed. "auto" takes the fastest for the size and dimension.
+        How the repulsion is summed. "auto" takes the fastest for the size and dimension. Only the
+        default embedding, `TSNE` and `UMAP` have "sampled", which suits only "momentum".
     accuracy : "auto", float or Schedule
         θ for "barnes_hut", the number of terms for "fgt", a tolerance for "grid", the number of
         partners for "sampled".

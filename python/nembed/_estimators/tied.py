@@ -1,5 +1,6 @@
 """A fit that is tied to a reference layout: the user's, or one of the data's large distances."""
 
+import warnings
 from abc import abstractmethod
 from functools import partial
 from typing import Any, Self
@@ -9,6 +10,7 @@ from scipy import sparse
 from scipy.linalg import orthogonal_procrustes
 
 from nembed._affinities.landmarks import distances_among_rows, distances_in_matrix
+from nembed._affinities.neighbors.sklearn_search import METRIC_NAMES
 from nembed._affinities.source import Source
 from nembed._estimators import keywords
 from nembed._estimators.base import Embedding
@@ -84,6 +86,12 @@ class Tied(Embedding):
             plan = recipe.tied(plan, places, factor * recipe.given_weight * unit)
             return plan, _start_at(places, levels, job) if self._starts_by_itself() else start
         distances = _distances_of(source, job, self.metric)
+        if factor and distances is None and not keywords.is_auto(self.global_weight):
+            warnings.warn(
+                "global_weight has no effect, since a graph alone tells no large distances. Fit "
+                "the rows themselves (of an AnnData, by use_rep), or give a reference.",
+                stacklevel=2,
+            )
         if not factor or distances is None:
             return plan, start
         init = self._start(job.size, job.dimension)
@@ -135,9 +143,10 @@ def _start_at(places: Floats, levels: list[Level], job: Job) -> Floats:
 
 
 def _distances_of(source: Source, job: Job, metric: Any) -> Distances | None:
-    """None if only a graph is known."""
-    if source.search is not None:
-        return partial(distances_among_rows, job.backend.comm, source.search)
+    """None if only a graph is known, or if only the search itself knows the metric."""
+    if (search := source.search) is not None:
+        is_known = callable(search.metric) or search.metric in METRIC_NAMES
+        return partial(distances_among_rows, job.backend.comm, search) if is_known else None
     if metric == "precomputed" and hasattr(job.data, "shape") and not sparse.issparse(job.data):
         return partial(distances_in_matrix, job.data)
     return None

@@ -186,6 +186,7 @@ class UMAP(UmapFit):
     def update(self, X: Any, ensure_all_finite: Any = True) -> None:
         """Adds the rows X to this model, with the old points near where they were."""
         fitted = vars(self.extend(X))
+        self.__dict__.pop("reliability_", None)
         self.__dict__.update(
             {name: fitted[name] for name in fitted.keys() - self.get_params().keys()}
         )
@@ -226,6 +227,11 @@ class UMAP(UmapFit):
     @property
     def _b(self) -> float:
         return self._curve()[1]
+
+    def _fit(self, data: Any, job: Job) -> Fit:
+        if self.checkpoint is not None and np.ndim(self.n_epochs) > 0:
+            raise ValueError("A checkpoint keeps no earlier maps, so n_epochs cannot be a list.")
+        return super()._fit(data, job)
 
     def _lay_out(
         self,

@@ -219,5 +219,9 @@ class UmapFit(Embedding):
 
     def _optimizer(self) -> str:
         if self.optimizer is not None:
-            one_of(self.optimizer, "optimizer, unless None,", ("adam", "momentum", "compatibility"))
+            one_of(
+                self.optimizer,
+                "optimizer, unless None,",
+                ("auto", "adam", "momentum", "compatibility"),
+            )
         return "momentum"

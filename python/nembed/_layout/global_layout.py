@@ -76,8 +76,7 @@ def _classical(distances: Floats, landmarks: Ids, dimension: int) -> Array:
     values, vectors = np.linalg.eigh(squared[:, landmarks])
     is_real = values[:dimension] < 1e-9 * values[0]
     axes = vectors[:, :dimension][:, is_real] / np.sqrt(-values[:dimension][is_real])
-    places: Array = np.einsum("ln,ld->nd", squared, axes)
-    return places
+    return np.pad(np.einsum("ln,ld->nd", squared, axes), [(0, 0), (0, dimension - axes.shape[1])])
 
 
 def _one_member_each(levels: Sequence[Level]) -> Ids:

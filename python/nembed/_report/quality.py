@@ -112,12 +112,6 @@ def _map_neighbors(Z: Array, k: int) -> Array:
     return np.take_along_axis(ids, others, axis=1)
 
 
-def _data_neighbors(X: Any, queries: Array, k: int) -> Array:
-    """Under the Euclidean distance, for the benchmarks that score many maps of the same data."""
-    with using_threads(None):
-        return Exact(Training.of(X, "euclidean", None)).neighbors(queries.astype(np.int32), k)
-
-
 def _accuracy(neighbors: Array, labels: Any) -> float:
     classes = class_numbers(labels, len(neighbors))[1]
     votes = np.sort(classes[neighbors], axis=1)

@@ -45,7 +45,10 @@ def checksums_of(index: Any) -> list[int]:
     """Of the names in a pandas index as a set, and in their order."""
     from pandas.util import hash_pandas_object
 
-    hashes = hash_pandas_object(index, categorize=False).to_numpy()
+    try:
+        hashes = hash_pandas_object(index, categorize=False).to_numpy()
+    except UnicodeEncodeError:  # file names may hold bytes that are no text
+        return checksums_of(index.map(ascii))
     return [zlib.crc32(each.tobytes()) for each in (np.sort(hashes), hashes)]
 
 

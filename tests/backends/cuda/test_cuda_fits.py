@@ -4,6 +4,7 @@ import subprocess
 import sys
 from functools import partial
 from itertools import pairwise
+from unittest.mock import patch
 
 import host_cupy
 import numpy as np
@@ -18,6 +19,7 @@ from nembed._affinities.neighbors import ivf_search
 from nembed._backends.cuda import transfers
 from nembed._estimators.recipe import Recipe
 from nembed._layout import levels
+from nembed._layout.layout import Layout
 from nembed._optimize.optimizers import OPTIMIZERS
 
 PARTLY_PLACED = np.resize([[0, 1], [np.nan, np.nan], [2, 0]], (200, 2))
@@ -103,12 +105,14 @@ def stand_in():
 def require_few_waits(estimator, X, **keywords):
     marks = []
     keywords["n_epochs" if estimator is nembed.UMAP else "max_iter"] = 40
-    estimator(
+    model = estimator(
         device="cuda",
         random_state=0,
-        callback=lambda step: marks.append((step.repulsion, len(host_cupy.downloads))),
+        callback=lambda _: marks.append((stages.call_count, len(host_cupy.downloads))),
         **keywords,
-    ).fit(X)
+    )
+    with patch.object(Layout, "_prepare", autospec=True, side_effect=Layout._prepare) as stages:
+        model.fit(X)
     # Each pair of marks in one stage spans one step.
     steps = [host_cupy.downloads[a[1] : b[1]] for a, b in pairwise(marks) if a[0] == b[0]]
     assert len(steps) > 20

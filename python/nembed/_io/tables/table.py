@@ -37,6 +37,9 @@ class ReadOptions:
     header: bool | None = None
     decimal: str | None = None
     use_rep: str | None = None
+    # For a file without names: a model's width, and the counters that its fit set aside.
+    width: int | None = None
+    counters: Sequence[int] = ()
 
 
 @dataclass(frozen=True)
@@ -48,6 +51,7 @@ class Table:
     annotated: Any = None  # the AnnData that the rows are from
     decimal: str = "."  # of the carried columns that are `untyped`
     untyped: frozenset[str] = frozenset()  # those from a file of text, which may hold numbers
+    counters: Sequence[int] = ()  # among the columns of numbers, those that were set aside
 
     def typed(self, name: str) -> Array:
         """A carried column, as numbers if a file of text holds those."""
@@ -118,13 +122,22 @@ def table_of_columns(
         is_ignored = name.casefold() in map(str.casefold, read_options.ignored)
         if not is_ignored and holds_vectors_as_text(cells):
             raise vectors_as_text(path, name)
-    if not (counters := counting_columns(rows)):
+    if not (counters := _counters(rows, read_options)):
         return table_of(rows, names, carried)
     aside = [(names[c] if names else "id", rows[:, c].astype(np.int64)) for c in counters]
     stays = [c for c in range(rows.shape[1]) if c not in counters]
     # Rows are known by their first carried column.
     carried = [*aside, *carried] if counters[0] == 0 and leads else [*carried, *aside]
-    return table_of(rows.take(stays, axis=1), names and [names[c] for c in stays], carried)
+    table = table_of(rows.take(stays, axis=1), names and [names[c] for c in stays], carried)
+    return replace(table, counters=counters)
+
+
+def _counters(rows: Array, read_options: ReadOptions) -> list[int]:
+    """New rows may be too few to show a counter, or count by chance, so the model's width rules."""
+    for counters in ([], list(read_options.counters)):
+        if rows.shape[1] - len(counters) == read_options.width:
+            return counters
+    return counting_columns(rows)
 
 
 def table_of(rows: Any, names: list[str] | None, carried: Sequence[tuple[str, Array]]) -> Table:
