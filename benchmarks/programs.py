@@ -47,6 +47,9 @@ PROGRAMS = {
         warm_up_rows=6000,
         environment={"NEMBED_ISA": "avx2", "OPENBLAS_CORETYPE": "Haswell"},
     ),
+    "nembed, no VNNI": Program(
+        "nembed", "LogElasticEmbedding", warm_up_rows=6000, environment={"NEMBED_ISA": "avx512bw"}
+    ),
     "UMAP": Program("umap", "UMAP", {"compatibility_layout": False}, warm_up_rows=6000),
     "openTSNE": Program("openTSNE.sklearn", "TSNE"),
     # Its default for many points, the grid, has no third dimension.

@@ -12,13 +12,14 @@ from benchmarks import data
 from benchmarks.bench import Bench
 from benchmarks.contest import contest, draw, map_file
 from benchmarks.machine import THREADS
+from nembed._backends.native import INSTRUCTION_SET
 
 _DRAWN = ("nembed", "UMAP", "nembed TSNE", "openTSNE")
 
 
 def run(bench: Bench) -> None:
     dataset = bench.size("digits", "mnist")
-    variants = bench.size([], ["nembed, 1 thread", "nembed, AVX2"])
+    variants = bench.size([], ["nembed, 1 thread", "nembed, no VNNI", "nembed, AVX2"])
     results = contest(bench, dataset, [*_DRAWN, *variants, "PaCMAP"])
     divergences = {
         name: bench.measure(
@@ -30,10 +31,11 @@ def run(bench: Bench) -> None:
     bench.table([{dataset: name, "KL on exact neighbours": kl} for name, kl in divergences.items()])
 
     for fast, slow, least in [
-        ("nembed", "UMAP", 4),
+        ("nembed", "UMAP", 14 if INSTRUCTION_SET == "avx512" else 10),
         ("nembed", "openTSNE", 50),
         ("nembed TSNE", "openTSNE", 20),
-        ("nembed, AVX2", "UMAP", 3),
+        ("nembed, no VNNI", "UMAP", 10),
+        ("nembed, AVX2", "UMAP", 11),
         ("nembed", "nembed, 1 thread", 1.7 if THREADS > 1 else 0),
     ]:
         if fast in results and slow in results:

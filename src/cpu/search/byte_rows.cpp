@@ -14,6 +14,19 @@ using V = Vec<float>;
 constexpr int W = lanes<float>;
 constexpr Index rows_per_task = 24 * tile_rows;
 
+// Apart from its caller, whose captures the bytes might alias, so that it is vectorised.
+bool round_row(const float* __restrict row, Index features, float low, float inverse,
+               std::uint8_t* __restrict bytes) {
+  int misfits = 0;
+  for (Index f = 0; f < features; ++f) {
+    const float level = (row[f] - low) * inverse;
+    const int nearest = int(lane_min(lane_max(level + 0.5f, 0.f), 255.f));
+    misfits |= !(std::abs(level - float(nearest)) <= byte_tolerance);
+    bytes[f] = std::uint8_t(nearest);
+  }
+  return !misfits;
+}
+
 // Coordinate c is  steps[c] * (the product of the bytes and column c) + offsets[c].
 struct ByteBasis {
   ByteBasis(const Rows& data, const float* centre, Matrix<const float> basis)
@@ -112,20 +125,10 @@ bool round_to_bytes(const Rows& data, float low, float step, std::uint8_t* out) 
   const Index features = data.cols;
   parallel_chunks(data.rows, 1 + (1 << 17) / features, [&](Index begin, Index end) {
     Buffer<float> buffer(features);
-    const float* __restrict row = buffer.data();
-    const float inverse = 1 / step;
     for (Index n = begin; n < end && fits; ++n) {
       data.read(n, buffer.data());
       if (n + 2 < data.rows) prefetch(data.memory_of(n + 2));
-      std::uint8_t* __restrict bytes = out + n * features;
-      int misfits = 0;
-      for (Index f = 0; f < features; ++f) {
-        const float level = (row[f] - low) * inverse;
-        const int nearest = int(lane_min(lane_max(level + 0.5f, 0.f), 255.f));
-        misfits |= !(std::abs(level - float(nearest)) <= byte_tolerance);
-        bytes[f] = std::uint8_t(nearest);
-      }
-      if (misfits) fits = false;
+      if (!round_row(buffer.data(), features, low, 1 / step, out + n * features)) fits = false;
     }
   });
   return fits;
