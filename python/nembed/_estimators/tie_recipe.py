@@ -7,6 +7,7 @@ import numpy as np
 
 from nembed._estimators.job import Job
 from nembed._estimators.plan import Plan
+from nembed._estimators.recipe import BySize, between_sizes
 from nembed._layout.global_layout import Diffusion, Distances, scaled
 from nembed._layout.levels import Level
 from nembed._layout.start import standardized
@@ -19,6 +20,9 @@ class TieRecipe:
     # How long the scaled places diffuse along the graph. Without that, a cluster that the scaling
     # has spread over another is torn in two. A higher `global_weight` shortens it in proportion.
     smoothing: float = 45
+    # A large cluster holds together by itself, so there the time is divided by this. So much
+    # smoothing would draw the clusters onto each other, and leave their order to chance.
+    sharpening: BySize = ((15_000, 1), (70_000, 4))
     # μ is this over the layout's strain: one that stretches the edges would tear the map if it
     # pulled hard, and one that the graph agrees with can be followed closely.
     weight_times_strain: float = 0.0017
@@ -43,13 +47,14 @@ class TieRecipe:
         rng, walk = np.random.default_rng(0), Diffusion(job.backend, levels[-1], unit)
         rough = scaled(levels, distances, guess, job.dimension, rng)
         smooth = walk.smoothed(rough, self.smoothing)
-        least, most = self.weights
+        sharpening = between_sizes(self.sharpening, job.size)
+        least, most = self.weights[0] * sharpening, self.weights[1]
         weight = max(
             least,
             self.weight_times_strain / max(walk.strain(smooth), self.weight_times_strain / most),
         )
-        if factor > 1:
-            smooth = walk.smoothed(rough, self.smoothing / factor)
+        if (shortening := max(factor, 1) * sharpening) > 1:
+            smooth = walk.smoothed(rough, self.smoothing / shortening)
         return standardized(smooth, job.dimension, rng), weight
 
     def first_share_of(self, weight: float) -> float:
