@@ -258,3 +258,10 @@ def test_the_axes_of_wide_data_are_orthonormal_and_hold_its_variance(rng):
     assert_allclose(pca.axes @ pca.axes.T, np.eye(16), atol=1e-5)
     scores = pca(CPU, CPU.rows(X))[0]
     assert_allclose(distances(scores, scores), distances(X, X), rtol=1e-3)
+
+
+def test_bits_that_are_still_packed_get_a_warning(rng):
+    with pytest.warns(UserWarning, match="unpackbits"):
+        searched(np.packbits(rng.random((200, 512)) < 0.03, axis=1), "tanimoto")
+    for counts in (rng.poisson(0.3, (200, 64)), rng.integers(256, size=(200, 64))):
+        searched(counts.astype(np.uint8), "tanimoto")

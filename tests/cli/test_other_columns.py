@@ -147,3 +147,11 @@ def test_the_pictures_columns_are_found_in_any_letter_case():
         shown = f"--color {name} --names {name} --highlight {name}=a"
         run(f"fit t.csv --seed 0 {shown} --plot {name.isupper()}.png")
     assert Path("True.png").read_bytes() == Path("False.png").read_bytes()
+
+
+def test_a_projection_is_coloured_by_what_it_predicts():
+    FRAME.assign(kind=np.array(list("abc"))[KINDS]).to_csv("t.csv", index=False)
+    run("fit t.csv --labels kind --model m")
+    run("project m t.csv --transfer kind --plot default.png")
+    run("project m t.csv --transfer kind --color predicted_kind --plot named.png")
+    assert Path("default.png").read_bytes() == Path("named.png").read_bytes()

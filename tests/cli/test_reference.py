@@ -1,5 +1,6 @@
 """--global-weight and --reference give what the keywords give, with each place on its own row."""
 
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -80,6 +81,17 @@ def test_columns_of_places_are_no_features(holder):
     frame.to_csv("commas.csv", sep=";", decimal=",", index=False)
     Z = fitted(f"{holder} --reference east,north").embedding_
     assert_array_equal(Z, nembed.embed(X, reference=GAPPED, random_state=0))
+
+
+def test_row_numbers_that_pair_other_labels_get_a_warning(capsys, rng):
+    frame = FRAME.assign(kind=np.array(list("abcd"))[KINDS])
+    frame.to_csv("old.csv")
+    frame.iloc[rng.permutation(150)].reset_index(drop=True).to_csv("new.csv")
+    assert main(["fit", "old.csv", "-o", "before.csv"]) == 0
+    for name, is_shuffled in {"old.csv": False, "new.csv": True}.items():
+        with warnings.catch_warnings(action="default"):
+            fitted(f"{name} --reference before.csv")
+        assert ("'kind' differs in" in capsys.readouterr().err) == is_shuffled
 
 
 def test_features_can_be_places_too():

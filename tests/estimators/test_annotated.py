@@ -328,11 +328,14 @@ def test_an_option_counts_even_with_its_default_value(batches, tmp_path):
     assert anndata.read_h5ad(file).uns["nembed"]["params"]["use_rep"] == "X_harmony"
 
 
-def test_the_commands_model_takes_genes_unless_told_otherwise(batches, tmp_path, capsys):
-    batches.write_h5ad(file := tmp_path / "cells.h5ad")
-    assert main(["fit", str(file), "--model", str(tmp_path / "m")]) == 0
-    assert nembed.load(tmp_path / "m").n_features_in_ == batches.n_vars
-    assert "Pass --use-rep X_harmony to keep a correction" in capsys.readouterr().err
+def test_predictions_have_the_categories_of_the_reference(atlas):
+    known, query, _ = atlas
+    kinds = known.obs["kind"].astype(pd.CategoricalDtype([*"9876543210", "unseen"]))
+    nembed.embed(known, return_model=True, max_iter=1).annotate(kinds).project(query)
+    assert list(query.obs["nembed_predicted_kind"].cat.categories) == list(kinds.cat.categories)
+    assert (
+        np.mean(query.obs["nembed_predicted_kind"] == query.obs["kind"].astype(kinds.dtype)) > 0.9
+    )
 
 
 def test_labels_of_mixed_types_can_be_written(atlas, tmp_path):

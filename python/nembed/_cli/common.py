@@ -186,12 +186,17 @@ def tell(table: Table) -> None:
 
 
 def write_map(
-    options: argparse.Namespace, table: Table, labels: str | None, Z: Array, more: dict[str, Array]
+    options: argparse.Namespace,
+    table: Table,
+    labels: str | None,
+    Z: Array,
+    more: dict[str, Array],
+    classes: dict[str, Any] | None = None,
 ) -> None:
     others = {name: column for name, column in table.carried.items() if name != labels}
     after = more | ({} if labels is None else {labels: table.carried[labels]})
     if options.output.suffix.lower() == ".h5ad":
-        store_map(table.annotated, Z, more)
+        store_map(table.annotated, Z, more, classes=classes)
         writing.write_annotated(options.output, table.annotated)
     else:
         rows = Z

@@ -177,12 +177,13 @@ def _warn_of_units(model: Model, table: Table) -> None:
 def _fit_cells(options: argparse.Namespace, model: Model, table: Table) -> None:
     adata, use_rep = table.annotated, options.use_rep
     # A model of the genes also takes new cells from tables, and reconstructs genes.
-    if options.model and not use_rep and adata.X is not None:
-        use_rep = "X"
-        if (usual := Representation.of(adata, None).name) != "X":
+    # But X would undo a correction that the stored neighbours were found in.
+    if options.model and not use_rep and Representation.of(adata, None).name == "X_pca":
+        use_rep = None if adata.X is None else "X"
+        if use_rep:
             table.notes.append(
-                f"the model is of X, not {usual}. Pass --use-rep {usual} to keep a correction or "
-                "the denoising, which mostly transfers labels better"
+                "the model is of X, not X_pca. Pass --use-rep X_pca to keep a correction or the "
+                "denoising, which mostly transfers labels better"
             )
     fit_annotated(model, adata, use_rep, for_new_cells=bool(options.model), given=vars(options))
     source = adata.uns["nembed"]["params"].get("use_rep", "the stored neighbours")

@@ -11,7 +11,7 @@ from nembed._cli.pictures import Pictures
 from nembed._io.columns import required_columns
 from nembed._io.tables import writing
 from nembed._io.tables.table import Table
-from nembed._new_points.projection import as_columns
+from nembed._new_points.projection import as_columns, classes_of_columns
 from nembed._utils.types import Array
 
 EXAMPLES = """nembed project digits.nembed new.csv -o places.csv --novelty
@@ -59,11 +59,15 @@ def run(options: argparse.Namespace) -> None:
     if table.rows is not table.annotated:
         table = _in_the_models_order(options, table, names, model._extras.get("columns"))
         vars(model).pop("feature_names_in_", None)  # they are matched by now
+    if wanted and not (options.color or labels):
+        options.color = f"predicted_{wanted[0]}"
     pictures = Pictures(options, table, side, labels)
     result = model._projected(table.rows)
     more = {"novelty": result.novelty.astype(np.float32)} if options.novelty else {}
     more |= as_columns(result, wanted)
-    common.write_map(options, table, labels, result.places, more)
+    common.write_map(
+        options, table, labels, result.places, more, classes_of_columns(model._annotations)
+    )
     pictures.write(result.places, more, reference=model)
 
 

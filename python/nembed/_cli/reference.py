@@ -1,6 +1,7 @@
 """The layout that --reference names: an earlier map, columns of the input, or a key of obsm."""
 
 import argparse
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -10,9 +11,11 @@ from nembed._io.tables.cells import as_numbers
 from nembed._io.tables.ids import counterparts, is_number, shared_ids
 from nembed._io.tables.reading import read_table
 from nembed._io.tables.table import ReadOptions, Table
-from nembed._io.tables.writing import axis_names
+from nembed._io.tables.writing import as_text, axis_names
 from nembed._utils.types import Array
 from nembed._utils.validation import as_matrix
+
+_MOST_CHANGED = 0.25
 
 
 def reference_file(options: argparse.Namespace) -> Path | None:
@@ -42,6 +45,8 @@ def read_reference(
         raise ValueError(
             f"--reference needs a column for each of the map's {dimension} axes, "
             f"but {options.reference} gives {places.shape[1]}."
+            + " A map with --reliability has to be a table."
+            * options.reference.endswith(".npy")
         )
     if lacking := np.count_nonzero(np.isnan(places).any(axis=1)):
         table.notes.append(f"{lacking:,} of {len(places):,} rows have no place in the reference")
@@ -68,6 +73,7 @@ def _from_file(path: Path, table: Table, dimension: int) -> Array:
     earlier = read_table(path, ReadOptions(expected=axis_names(dimension), use_rep="X_nembed"))
     places, size = np.array(as_matrix(earlier.rows, str(path)), np.float64), table.rows.shape[0]
     if (rows := _rows_by_id(path, earlier, table)) is not None:
+        _warn_of_disagreement(path, earlier, table, rows)
         return np.where(rows[:, None] < 0, np.nan, places[rows])
     if len(places) != size:
         raise ValueError(
@@ -76,7 +82,21 @@ def _from_file(path: Path, table: Table, dimension: int) -> Array:
         )
     if table.carried or earlier.carried:
         table.notes.append(f"{path} and the data share no ids, so its places go by position")
+    _warn_of_disagreement(path, earlier, table, np.arange(size))
     return places
+
+
+def _warn_of_disagreement(path: Path, earlier: Table, table: Table, rows: Array) -> None:
+    """Positions and row numbers match even if the rows were shuffled. A label then tells."""
+    for name in sorted(table.carried.keys() & earlier.carried.keys()):
+        ours, theirs = table.carried[name][rows >= 0], earlier.carried[name][rows[rows >= 0]]
+        changed = np.mean([as_text(a) != as_text(b) for a, b in zip(ours, theirs, strict=True)])
+        if not is_number(ours[0]) and changed > _MOST_CHANGED:
+            warnings.warn(
+                f"{name!r} differs in {changed:.0%} of the rows that were matched "
+                f"with those of {path}. If their order changed, give both files a column of names.",
+                stacklevel=2,
+            )
 
 
 def _rows_by_id(path: Path, earlier: Table, table: Table) -> Array | None:

@@ -46,7 +46,7 @@ from nembed._new_points.frozen import FrozenMap
 from nembed._new_points.lazy import transform_lazily
 from nembed._new_points.newcomers import with_foreign_groups_placed
 from nembed._new_points.novelty import novelty
-from nembed._new_points.projection import Projection, as_columns, project
+from nembed._new_points.projection import Projection, as_columns, classes_of_columns, project
 from nembed._new_points.reconstruction import reconstruct
 from nembed._new_points.transform import place_rows
 from nembed._report.reliability import reliability
@@ -255,7 +255,8 @@ class Model(
         result = self._projected(X)
         if is_annotated(X):
             novel = {"novelty": result.novelty.astype(np.float32)}
-            store_map(X, result.places, novel | as_columns(result, result.predicted))
+            columns = novel | as_columns(result, result.predicted)
+            store_map(X, result.places, columns, classes=classes_of_columns(self._annotations))
         return result
 
     def _projected(self, X: Any) -> Projection:

@@ -114,9 +114,14 @@ def _checked(reference: Any, size: int, dimension: int) -> Floats:
     """Within ±1, about its median. A row with any NaN becomes all NaN."""
     if isinstance(reference, str):
         raise ValueError(f"reference={reference!r} names a key of obsm, but X is no AnnData.")
+    if hasattr(reference, "embedding_"):
+        raise ValueError("reference takes places, not a model: pass its embedding_.")
     places = as_matrix(reference, "reference").astype(np.float64)
     if places.shape != (size, dimension):
-        raise ValueError(f"reference must have the shape {(size, dimension)}, not {places.shape}.")
+        raise ValueError(
+            f"reference must have the shape {(size, dimension)}, not {places.shape}. "
+            "A row without a place takes NaN."
+        )
     if len(infinite := np.argwhere(np.isinf(places))):
         raise ValueError(f"reference{infinite[0].tolist()} is infinite. Use NaN for no place.")
     places[np.isnan(places).any(axis=1)] = np.nan

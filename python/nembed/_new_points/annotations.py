@@ -39,7 +39,10 @@ class Annotation:
             series = pd.to_numeric(series)
             values = series.to_numpy(np.float64, na_value=np.nan)
             return cls(known := np.isfinite(values), np.where(known, values, 0), None)
-        codes, classes = pd.factorize(series)
+        if isinstance(series.dtype, pd.CategoricalDtype):
+            codes, classes = series.cat.codes.to_numpy(), series.cat.categories
+        else:
+            codes, classes = pd.factorize(series, sort=pd.api.types.infer_dtype(series) == "string")
         plain = [each.item() if isinstance(each, np.generic) else each for each in classes]
         plain = [
             each.decode(errors="replace") if isinstance(each, bytes) else each for each in plain

@@ -79,5 +79,9 @@ def as_columns(projection: Projection, names: Any) -> dict[str, Array]:
     return columns
 
 
+def classes_of_columns(annotations: Mapping[str, Annotation]) -> dict[str, list[Any] | None]:
+    return {f"predicted_{name}": each.classes for name, each in annotations.items()}
+
+
 def _nearest(found: Neighbors, k: int) -> Neighbors:
     return Neighbors(found.ids[:, :k].copy(), found.distances[:, :k].copy())

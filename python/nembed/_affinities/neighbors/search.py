@@ -10,8 +10,9 @@ import numpy as np
 
 from nembed._affinities.neighbors.found import Neighbors
 from nembed._affinities.neighbors.magnitudes import warn_if_blind
+from nembed._affinities.neighbors.metrics import SET_METRICS, canonical
 from nembed._affinities.neighbors.metrics import Metric as Metric
-from nembed._affinities.neighbors.metrics import canonical
+from nembed._affinities.neighbors.packed_bits import warn_if_packed
 from nembed._backends.interface import Backend
 from nembed._utils.archive import Archive
 from nembed._utils.registry import Registry
@@ -95,6 +96,8 @@ def searches_for(training: Training) -> list[type[Search]]:
 
 
 def build_search(backend: Backend, training: Training, k: int, rng: np.random.Generator) -> Built:
+    if training.metric in (*SET_METRICS, "hamming"):
+        warn_if_packed(training.rows)
     attempts = (kind.build(backend, training, k, rng) for kind in searches_for(training))
     built = next(built for built in attempts if built is not None)
     if built.search.originals is not None:

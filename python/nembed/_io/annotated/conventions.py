@@ -58,7 +58,14 @@ def require_writable_cells(adata: Any) -> None:
         )
 
 
-def store_map(adata: Any, Z: Floats, columns: Mapping[str, Array], key: str = KEY) -> None:
+def store_map(
+    adata: Any,
+    Z: Floats,
+    columns: Mapping[str, Array],
+    key: str = KEY,
+    classes: Mapping[str, Any] | None = None,
+) -> None:
+    """A column's `classes` become its categories, so that it compares with the reference's."""
     import pandas as pd
 
     adata.obsm[key] = Z
@@ -67,4 +74,6 @@ def store_map(adata: Any, Z: Floats, columns: Mapping[str, Array], key: str = KE
             column = np.array([cell if cell is None else str(cell) for cell in column], object)
         # An .h5ad file holds text with gaps only as categories, and those of one type.
         is_text = column.dtype.kind in "OU"
-        adata.obs[f"nembed_{name}"] = pd.Categorical(column) if is_text else column
+        every = (classes or {}).get(name)
+        every = every if every and all(isinstance(each, str) for each in every) else None
+        adata.obs[f"nembed_{name}"] = pd.Categorical(column, every) if is_text else column
