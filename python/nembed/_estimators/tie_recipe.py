@@ -26,7 +26,7 @@ class TieRecipe:
     # μ is this over the layout's strain: one that stretches the edges would tear the map if it
     # pulled hard, and one that the graph agrees with can be followed closely.
     weight_times_strain: float = 0.0017
-    weights: tuple[float, float] = (0.1, 5.0)
+    weights: tuple[float, float] = (0.1, 10.0)
     given_weight: float = 1.0  # μ for the user's reference
     # The share of μ in the first stages, where a small map's branches are still easily cut.
     first_share: float = 0.3
