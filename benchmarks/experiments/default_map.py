@@ -12,7 +12,7 @@ _DATA = ("coil20", "packer", "genomes", "mnist-10000", "banking77", "mammoth", "
 _DRAWN = ("mnist", "packer", "banking77", "genomes")
 _PEERS = ("openTSNE", "UMAP")
 # The weight at which the genomes are compared with the published figures of DREAMS.
-_HIGH_WEIGHT = 10
+_HIGH_WEIGHT = 15
 
 
 def run(bench: Bench) -> None:
@@ -34,7 +34,7 @@ def run(bench: Bench) -> None:
     maps = [(dataset, name) for dataset in drawn for name in results[dataset]]
     with bench.panels(len(maps), columns=3, side=4.5) as panels:
         for ax, (dataset, name) in zip(panels, maps, strict=True):
-            draw(bench, ax, dataset, name, legend=False)
+            draw(bench, ax, dataset, name, legend=False, names=False)
 
 
 def _check(bench: Bench, results: dict[str, dict[str, dict[str, float]]]) -> None:
