@@ -5,6 +5,7 @@ import importlib.util
 import warnings
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 from scipy import sparse
@@ -130,7 +131,9 @@ def in_scanpy(folder: Path | None) -> dict[str, Figures]:
     def neighbors(rows: Array, is_ours: bool) -> Array:
         cells = scanpy.AnnData(rows)
         transformer = NeighborsTransformer(n_neighbors=_NEIGHBORS) if is_ours else None
-        scanpy.pp.neighbors(cells, _NEIGHBORS, use_rep="X", transformer=transformer)
+        # PyNNDescent 0.8 returns a sparse array, and scanpy 1.11 asks it for a matrix's method.
+        with patch.object(sparse.csr_array, "getnnz", sparse.csr_matrix.getnnz, create=True):
+            scanpy.pp.neighbors(cells, _NEIGHBORS, use_rep="X", transformer=transformer)
         return np.asarray(cells.obsp["distances"].indices)
 
     for key in ("default", "nembed"):

@@ -14,7 +14,7 @@ class Ladder:
     # branches in pieces. The largest maps have more Gaussians, and so need less of each.
     decay: BySize = ((2000, 2), (10_000, 1.75), (70_000, 1.5), (10**6, 1.6), (10**7, 1.7))
     # The last λ. More keeps a few more neighbours, and narrows the gaps between clusters.
-    repulsion: BySize = ((2000, 0.028), (12_000, 0.025), (70_000, 0.01))
+    repulsion: BySize = ((2000, 0.028), (13_000, 0.027), (70_000, 0.01))
     # Space has room for more repulsion, and each further dimension holds more of the tail.
     repulsion_in_space: float = 1.8
     decay_per_dimension: float = 0.6

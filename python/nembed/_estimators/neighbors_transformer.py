@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -177,7 +178,9 @@ class NeighborsTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
 
     def _built(self, training: Training, k: int) -> Built:
         with self._working():
-            return build_search(CPU, training, k, generator_for(self.random_state))
+            return build_search(
+                CPU, replace(training, needs_scores=False), k, generator_for(self.random_state)
+            )
 
     def _require_rows(self, k: int) -> None:
         check_is_fitted(self)

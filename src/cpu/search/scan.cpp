@@ -26,7 +26,7 @@ void scan_dense(Term term, const Asked& asked, const Rows& points, std::span<con
                                size / (2 * thread_count())});
   parallel_chunks(size, round_up(std::max<Index>(step, 1), tile), [&](Index begin, Index end) {
     const Index padded = round_up(end - begin, tile);
-    Buffer<Real> tiles(padded * width, 0), rows(points_per_pass * width), limits(padded, -1);
+    Buffer<Real> tiles(padded * width, 0), rows(points_per_pass * width, 0), limits(padded, -1);
     std::vector<Ranking> rankings(end - begin);
     for (Index q = 0; q < end - begin; ++q) {
       rows_of(asked.points).read(asked.chosen[begin + q], rows.data());
@@ -34,31 +34,39 @@ void scan_dense(Term term, const Asked& asked, const Rows& points, std::span<con
       rankings[q].start(out.ids.cols, asked.hashes[asked.chosen[begin + q]]);
       limits[q] = INFINITY;
     }
+    const auto offer = [&](const Tally<V>(&tallies)[vectors], Index q, Id member) {
+      Real distances[tile];
+      MaskOf<V> passing{};
+      NEMBED_UNROLL
+      for (int v = 0; v < vectors; ++v) {
+        store(distances + v * W, Term::total(tallies[v]));
+        passing |= load(distances + v * W) <= load(&limits[q + v * W]);
+      }
+      if (!any_lane(std::bit_cast<Vec<Id>>(passing))) return;
+      for (int i = 0; i < tile; ++i) {
+        if (!(distances[i] <= limits[q + i])) continue;
+        rankings[q + i].offer(distances[i], first + member);
+        limits[q + i] = Real(rankings[q + i].limit());
+      }
+    };
     for (Index pass = 0; pass < count; pass += points_per_pass) {
       const Index held = std::min(points_per_pass, count - pass);
       for (Index m = 0; m < held; ++m) points.read(members[pass + m], &rows[m * width]);
       for (Index q = 0; q < padded; q += tile) {
-        for (Index m = 0; m < held; ++m) {
-          Tally<V> tallies[vectors];
+        // Two points at a time, since wide tiles come from the second-level cache.
+        for (Index m = 0; m < held; m += 2) {
+          Tally<V> first_tallies[vectors], second_tallies[vectors];
           for (Index f = 0; f < width; ++f) {
-            const V value = splat<V>(rows[m * width + f]);
+            const V a = splat<V>(rows[m * width + f]), b = splat<V>(rows[(m + 1) * width + f]);
             NEMBED_UNROLL
-            for (int v = 0; v < vectors; ++v)
-              term.add(load(&tiles[q * width + f * tile + v * W]), value, tallies[v]);
+            for (int v = 0; v < vectors; ++v) {
+              const V queries = load(&tiles[q * width + f * tile + v * W]);
+              term.add(queries, a, first_tallies[v]);
+              term.add(queries, b, second_tallies[v]);
+            }
           }
-          Real distances[tile];
-          MaskOf<V> passing{};
-          NEMBED_UNROLL
-          for (int v = 0; v < vectors; ++v) {
-            store(distances + v * W, Term::total(tallies[v]));
-            passing |= load(distances + v * W) <= load(&limits[q + v * W]);
-          }
-          if (!any_lane(std::bit_cast<Vec<Id>>(passing))) continue;
-          for (int i = 0; i < tile; ++i) {
-            if (!(distances[i] <= limits[q + i])) continue;
-            rankings[q + i].offer(distances[i], first + members[pass + m]);
-            limits[q + i] = Real(rankings[q + i].limit());
-          }
+          offer(first_tallies, q, members[pass + m]);
+          if (m + 1 < held) offer(second_tallies, q, members[pass + m + 1]);
         }
       }
     }

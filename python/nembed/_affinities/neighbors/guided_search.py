@@ -36,7 +36,8 @@ from nembed._utils.validation import whole_number
 # Nanoseconds on one core. Every pair is measured while that costs no more in all, or for each set
 # of bits no more than its guide and walks would.
 _MOST_EXACT_COST, _MOST_EXACT_COST_PER_SET = 5e8, 3e4
-_SAMPLE_SIZE = 160
+# Whole tiles of the scan.
+_SAMPLE_SIZE = 128
 # Proposals for each neighbour that is wanted.
 _PROPOSALS = (1.5, 2, 3, 4, 6, 8, 12)
 # Nanoseconds to pick one proposal and fetch it from memory.
@@ -103,7 +104,8 @@ class GuidedSearch(PicklesFieldsOnly):
         else:
             search, ranked = search._calibrated(max(k, _LEAST_EDGES) + 1, k + 1, rng)
         found = ruler.neighbors(Ranked(ranked.ids[:, : k + 1], ranked.ranks[:, : k + 1]))
-        return Built(search, found.without(search.originals), search._scores(training.n_scores))
+        scores = search._scores(training.n_scores) if training.needs_scores else None
+        return Built(search, found.without(search.originals), scores)
 
     def query(self, backend: Backend, X: Any, k: int) -> Neighbors:
         X = readable(on_host(X))

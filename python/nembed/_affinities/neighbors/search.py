@@ -29,6 +29,7 @@ class Training:
     metric: Metric
     metric_params: dict[str, Any] | None
     n_scores: int = 3  # the principal scores that a map wants as its start
+    needs_scores: bool = True  # or else a search may spare the work
 
     @classmethod
     def of(
