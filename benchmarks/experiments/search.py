@@ -123,7 +123,7 @@ def peers(name: str, folder: Path | None, quick: bool) -> dict[str, Figures]:
 
 def in_scanpy(folder: Path | None) -> dict[str, Figures]:
     """On MNIST's 50 principal components."""
-    scanpy, results = importlib.import_module("scanpy"), {}
+    scanpy = importlib.import_module("scanpy")
     scanpy.settings.n_jobs = THREADS
     X = np.ascontiguousarray(scanpy.pp.pca(data.load("mnist", folder)[0], 50), np.float32)
     truth = _Truth(X, "euclidean")
@@ -136,11 +136,15 @@ def in_scanpy(folder: Path | None) -> dict[str, Figures]:
             scanpy.pp.neighbors(cells, _NEIGHBORS, use_rep="X", transformer=transformer)
         return np.asarray(cells.obsp["distances"].indices)
 
-    for key in ("default", "nembed"):
+    runs: dict[str, list[tuple[Array, float]]] = {"default": [], "nembed": []}
+    for key in runs:
         neighbors(X[: 2 * _WARM_UP_ROWS], key == "nembed")
-        ids, seconds = timed(neighbors, X, key == "nembed")
-        results[key] = {"seconds": seconds, "recall": truth.recall(ids)}
-    return results
+    for key in [*runs] * _ROUNDS:
+        runs[key].append(timed(neighbors, X, key == "nembed"))
+    return {
+        key: {"seconds": float(np.median([s for _, s in each])), "recall": truth.recall(each[0][0])}
+        for key, each in runs.items()
+    }
 
 
 class _Truth:

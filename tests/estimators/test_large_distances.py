@@ -78,7 +78,7 @@ def test_every_kind_of_fit_keeps_large_distances(rows, keywords):
         (X, {"halo": 8}),
         (X, {"repulsion": 0.05}),
         (X, {"init": X[:, 2:4]}),
-        (Affinities.from_graph(Affinities.from_data(X).matrix), {"global_weight": 3}),
+        (Affinities.from_graph(Affinities.from_data(X).matrix), {}),
     ],
 )
 def test_the_term_is_left_out(rows, keywords):

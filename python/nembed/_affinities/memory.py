@@ -17,7 +17,7 @@ _MOST_ROWS = 2**31 - 2**16 - 1
 # Asking the system costs more than such a fit could go wrong.
 _NEVER_TOO_MUCH = 50e6
 # Batches, and what the allocator has yet to give back.
-_WORKSPACE = 8_000_000
+_WORKSPACE = 4_000_000
 # The Cauchy kernel reaches everywhere, so its grid covers the whole map, however few the points.
 _DENSE_GRID = 70_000_000
 
@@ -28,7 +28,9 @@ def needed_bytes(
     """At the peak, beside the data itself. `kernel` is that of the repulsion, if there is one."""
     # If principal axes do not describe the rows, the index takes a byte for each feature.
     search = 200 + 5 * min(features, AXES) + 16 * k + max(features, 30 * k + features // 4)
-    layout = rows * (150 + 42 * k + 100 * dimension) + _solver_bytes(rows, dimension, kernel)
+    # UMAP's momentum keeps fewer vectors than L-BFGS.
+    vectors = (60 if str(kernel) == "umap" else 100) * dimension
+    layout = rows * (150 + 42 * k + vectors) + _solver_bytes(rows, dimension, kernel)
     return _WORKSPACE + max(rows * search + _pca_bytes(rows, features), layout)
 
 
@@ -43,7 +45,7 @@ def _solver_bytes(rows: int, dimension: int, kernel: Kernel | None) -> int:
         return 300 * dimension * rows
     if kernel == "cauchy" and dimension <= 2:
         return _DENSE_GRID + 600 * rows
-    return {2: 200, 3: 1000}.get(dimension, 0) * rows if kernel == "gaussian" else 0
+    return {2: 200, 3: 1600}.get(dimension, 0) * rows if kernel == "gaussian" else 0
 
 
 def require_room(
