@@ -87,7 +87,9 @@ def test_the_term_is_left_out(rows, keywords):
 
 @pytest.mark.parametrize("metric", ["euclidean", "cosine", "manhattan", "sqeuclidean", "yule"])
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.DataConversionWarning")
-def test_distances_to_landmarks(metric, rng):
+def test_distances_to_landmarks(metric, rng, monkeypatch):
+    monkeypatch.setattr("nembed._affinities.landmarks._ENTRIES_PER_BLOCK", 0)
+    monkeypatch.setattr("nembed._affinities.landmarks._LEAST_ROWS_PER_BLOCK", 2)
     rows = rng.uniform(size=(90, 40)) > 0.5
     search = Affinities.from_data(rows, metric=metric)._source.search
     chosen, landmarks = np.arange(0, 90, 2, dtype=np.int32), np.array([30, 3, 4], np.int32)

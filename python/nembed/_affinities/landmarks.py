@@ -1,6 +1,8 @@
 """Distances from a few rows to many, under any metric, for a layout of the large distances."""
 
+import math
 import warnings
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -15,8 +17,8 @@ from nembed._utils.types import Array, Floats, Ids, on_host
 
 # In medians. Nothing farther changes a layout, and squares stay finite.
 _FARTHEST = 1e4
-# Wide rows are fetched a block at a time. Each block costs a pass over the landmarks.
-_ENTRIES_PER_BLOCK, _LEAST_ROWS_PER_BLOCK = 1 << 22, 200
+# Wide rows, the landmarks too, are fetched a block at a time.
+_ENTRIES_PER_BLOCK, _LEAST_ROWS_PER_BLOCK = 1 << 22, 32
 
 
 def distances_among_rows(comm: Communicator, search: Search, chosen: Ids, landmarks: Ids) -> Floats:
@@ -30,10 +32,8 @@ def distances_among_rows(comm: Communicator, search: Search, chosen: Ids, landma
 
     if metric in FAST_METRICS and not sparse.issparse(search.rows):
         distinct, places = np.unique(landmarks, return_inverse=True)
-        step = max(_LEAST_ROWS_PER_BLOCK, _ENTRIES_PER_BLOCK // search.rows.shape[1])
-        blocks = (rows_of(chosen[at : at + step]) for at in range(0, len(chosen), step))
-        marks = _Landmarks(rows_of(chosen[distinct]), str(metric))
-        return _bounded(np.hstack([marks.distances_to(block) for block in blocks]).take(places, 0))
+        distances = _by_products(rows_of, chosen[distinct], chosen, search.rows.shape[1], metric)
+        return _bounded(distances.take(places, axis=0))
     # A sample may have constant columns that the data has not.
     with warnings.catch_warnings(action="ignore"):
         training = Training.of(rows_of(chosen), metric, search.metric_params)
@@ -46,27 +46,26 @@ def distances_in_matrix(matrix: Any, chosen: Ids, landmarks: Ids) -> Floats:
     return _bounded(np.fmax(on_host(matrix[pairs]), on_host(matrix[pairs[::-1]])).astype(float))
 
 
-class _Landmarks:
-    """Measures by products. Rounding spoils only the short distances, which do not matter here."""
-
-    def __init__(self, X: Array, metric: str) -> None:
-        self._encoding = Encoding.suited_to(CPU, X, metric)
-        rows = self._encoding.rows(CPU, X)
-        basis = rows.take(every(rows))
-        self._centre = basis.mean(axis=0)
-        basis -= self._centre
-        self._lengths = np.einsum("lf,lf->l", basis, basis)
+def _by_products(
+    rows_of: Callable[[Ids], Array], landmarks: Ids, chosen: Ids, width: int, metric: Any
+) -> Floats:
+    """Rounding spoils only the short distances, which do not matter here."""
+    step = max(_LEAST_ROWS_PER_BLOCK, _ENTRIES_PER_BLOCK // width)
+    squared = np.empty((len(landmarks), len(chosen)), np.float32)
+    turns = math.ceil(len(landmarks) / step)
+    encoding = Encoding.suited_to(CPU, rows_of(landmarks[::turns]), metric)
+    for turn in range(turns):
+        marks = encoding.rows(CPU, rows_of(landmarks[turn::turns]))
+        basis = marks.take(every(marks))
+        basis -= (centre := basis.mean(axis=0))
+        own_lengths = np.einsum("lf,lf->l", basis, basis)
         basis *= -2
-        # The kernel copies its basis, so a wide one goes in strips.
-        self._strips = np.array_split(basis, min(len(basis), 1 + basis.size // _ENTRIES_PER_BLOCK))
-
-    def distances_to(self, X: Array) -> Floats:
-        rows = self._encoding.rows(CPU, X)
-        parts = [CPU.to_basis(rows, self._centre, strip) for strip in self._strips]
-        squared: Floats = np.vstack([products.T for products, _ in parts])
-        squared += self._lengths[:, None]
-        squared += parts[0][1]
-        return np.sqrt(np.maximum(squared, 0, out=squared), out=squared)
+        for at in range(0, len(chosen), step):
+            rows = encoding.rows(CPU, rows_of(chosen[at : at + step]))
+            products, lengths = CPU.to_basis(rows, centre, basis)
+            products += own_lengths
+            np.add(products.T, lengths, out=squared[turn::turns, at : at + step])
+    return np.sqrt(np.maximum(squared, 0, out=squared), out=squared)
 
 
 def _bounded(distances: Array) -> Floats:
