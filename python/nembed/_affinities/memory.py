@@ -36,7 +36,7 @@ def needed_bytes(
 
 def _pca_bytes(rows: int, features: int) -> int:
     """A sample of the rows, and the axes with their drafts."""
-    return features * (4 * min(rows, sample_size(max(features, 1))) + 9 * min(4 * rows, AXES))
+    return features * (4 * min(rows, sample_size(max(features, 1))) + 8 * min(4 * rows, AXES))
 
 
 def _solver_bytes(rows: int, dimension: int, kernel: Kernel | None) -> int:
