@@ -37,7 +37,7 @@ class IvfIndex {
 
 // A point whose list is negative is left out. With `quantized`, residuals are stored as int8: a
 // point's is rounded to 1/127 of its largest entry and a query's to 1/63, which scans several times
-// as fast. Without VNNI, x86 may take steps of up to 1/196 and 1/152 of the residual's length.
+// as fast. Up to 256 features, steps are at least 1/196 and 1/152 of the residual's length.
 // Lengths are not rounded.
 std::unique_ptr<IvfIndex> make_ivf_index(const Rows& points, const Id* list_of_point,
                                          Matrix<const float> centres, bool quantized);
