@@ -17,8 +17,8 @@ void set_thread_count(int threads);
 // Called about every 50 ms from the thread that started a long loop. It stops the loop by throwing.
 void set_interrupt_check(void (*check)());
 
-// Runs task(0) ... task(count - 1) and rethrows the first exception. While the pool serves another
-// caller, the tasks run on the calling thread.
+// Runs task(0) ... task(count - 1), fewer than 2^31, in any order, and rethrows the first
+// exception. While the pool serves another caller, the tasks run on the calling thread.
 void parallel_for(Index count, const std::function<void(Index)>& task);
 
 constexpr Index chunk_count(Index size, Index chunk) { return (size + chunk - 1) / chunk; }

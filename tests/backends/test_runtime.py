@@ -31,9 +31,10 @@ def run_python(isa, *arguments):
 
 def test_a_large_fit_gives_the_same_bits_on_any_threads():
     X = reference.blobs(9000, 20)[0] @ np.random.default_rng(0).normal(size=(20, 160))
-    one, two, seven = (nembed.embed(X, random_state=0, n_jobs=n) for n in (1, 2, 7))
-    assert_array_equal(one, two)
-    assert_array_equal(one, seven)
+    # Beyond 16, several threads own the same part of a loop.
+    one, *others = (nembed.embed(X, random_state=0, n_jobs=n) for n in (1, 2, 7, 19))
+    for other in others:
+        assert_array_equal(one, other)
 
 
 def test_fits_in_several_threads_do_not_disturb_each_other():

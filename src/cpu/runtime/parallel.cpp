@@ -64,52 +64,96 @@ class Crowding {
   Clock::time_point until_;
 };
 
+// A run of tasks. Its owners take them from the front, and other threads from the back.
+class alignas(128) Share {
+ public:
+  void assign(Index begin, Index end) {
+    begin_ = begin;
+    end_ = end;
+  }
+
+  // -1 if none is left.
+  Index take(bool is_own) {
+    const auto is_empty = [&](std::uint64_t taken) {
+      return Index(taken % from_back + taken / from_back) >= end_ - begin_;
+    };
+    // Looking first spares the other cores a write.
+    if (is_empty(taken_)) return -1;
+    const std::uint64_t taken = taken_.fetch_add(is_own ? 1 : from_back);
+    if (is_empty(taken)) return -1;
+    return is_own ? begin_ + Index(taken % from_back) : end_ - 1 - Index(taken / from_back);
+  }
+
+ private:
+  static constexpr std::uint64_t from_back = std::uint64_t{1} << 32;
+
+  Index begin_ = 0, end_ = 0;
+  std::atomic<std::uint64_t> taken_{0};  // two counts of 32 bits: from the back, and the front
+};
+
+// Each thread starts on the same part of every loop, so that it finds the results of the last loop
+// in its own cache. Fetching them from another chiplet or socket can cost more than the arithmetic.
 class Job {
  public:
-  Job(Index count, const std::function<void(Index)>& task) : count_(count), task_(task) {}
+  Job(Index count, int threads, const std::function<void(Index)>& task)
+      : task_(task),
+        threads_(threads),
+        share_count_(int(std::clamp<Index>(count, 1, std::min(threads, most_shares)))) {
+    for (int s = 0; s < share_count_; ++s)
+      shares_[s].assign(count * s / share_count_, count * (s + 1) / share_count_);
+  }
 
-  void work(void (*check)()) noexcept {
+  // The caller is thread 0.
+  void work(int thread, void (*check)()) noexcept {
     try {
       // Kept from job to job, so that a run of short ones is checked too.
       thread_local auto checked = Clock::now();
-      for (Index task = next_++; task < count_; task = next_++) {
-        task_(task);
-        if (check && Clock::now() - checked > interrupt_interval) {
-          check();
-          checked = Clock::now();
+      const int own = thread * share_count_ / threads_;
+      for (int turn = 0; turn < share_count_; ++turn) {
+        Share& share = shares_[(own + turn) % share_count_];
+        for (Index task; !failed_ && (task = share.take(turn == 0)) >= 0;) {
+          task_(task);
+          if (check && Clock::now() - checked > interrupt_interval) {
+            check();
+            checked = Clock::now();
+          }
         }
       }
     } catch (...) {
-      next_ = count_;
       if (!failed_.exchange(true)) error_ = std::current_exception();
     }
   }
+
+  int threads() const { return threads_; }
 
   void rethrow() const {
     if (error_) std::rethrow_exception(error_);
   }
 
  private:
-  const Index count_;
+  // A thread looks at every share before it stops, so beyond this many, threads own one together.
+  static constexpr int most_shares = 16;
+
   const std::function<void(Index)>& task_;
-  std::atomic<Index> next_{0};
+  const int threads_, share_count_;
   std::atomic<bool> failed_{false};
   std::exception_ptr error_;
+  Share shares_[most_shares];
 };
 
 class Pool {
  public:
-  bool try_run(Job& job, int helpers) {
+  bool try_run(Job& job) {
     if (busy_.exchange(true)) return false;
-    hire(helpers);
-    helpers_wanted_ = helpers;
+    hire(job.threads() - 1);
+    helpers_wanted_ = job.threads() - 1;
     job_ = &job;
     ++generation_;
     if (sleepers_ > 0) {
       const std::lock_guard lock(mutex_);
       wake_.notify_all();
     }
-    job.work(interrupt_check);
+    job.work(0, interrupt_check);
     // A worker that wakes after this line finds no job, so nobody waits for a late one.
     job_ = nullptr;
     await_visitors();
@@ -149,7 +193,7 @@ class Pool {
       }
       seen = generation_;
       ++visitors_;
-      if (Job* job = job_; job && rank < helpers_wanted_) job->work(nullptr);
+      if (Job* job = job_; job && rank + 1 < job->threads()) job->work(rank + 1, nullptr);
       if (--visitors_ == 0 && caller_sleeps_) {
         const std::lock_guard lock(mutex_);
         left_.notify_one();
@@ -204,9 +248,9 @@ void set_interrupt_check(void (*check)()) { interrupt_check = check; }
 
 void parallel_for(Index count, const std::function<void(Index)>& task) {
   const RegionClock clock(count);
-  Job job(count, task);
+  Job job(count, allowed_threads, task);
   const bool alone = allowed_threads == 1 || count <= 1;
-  if (alone || !pool->try_run(job, allowed_threads - 1)) job.work(interrupt_check);
+  if (alone || !pool->try_run(job)) job.work(0, interrupt_check);
   job.rethrow();
 }
 
