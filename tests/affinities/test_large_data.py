@@ -17,6 +17,7 @@ from sklearn.neighbors import kneighbors_graph
 import nembed
 from nembed._affinities import memory
 from nembed._affinities.neighbors import centroids, ivf_search
+from nembed._backends.cpu import CPU
 
 
 def traced_peak(work):
@@ -36,6 +37,21 @@ def test_bytes_and_memory_maps_are_not_expanded(dtype, metric, tmp_path, rng):
     X = np.lib.format.open_memmap(tmp_path / "rows.npy", "w+", dtype, (30_000, 1000))
     X[:] = rng.random((30_000, 6), "f4") @ (40 * rng.random((6, 1000), "f4"))
     assert traced_peak(lambda: nembed.embed(X, metric=metric, max_iter=10)) < 0.6 * 4 * X.size
+
+
+@pytest.mark.parametrize(("rank", "axes"), [(20, 64), (110, 128), (400, None)])
+@pytest.mark.parametrize("dtype", ["u1", "f4"])
+def test_bytes_get_as_many_axes_as_their_neighbours_need(rank, axes, dtype, rng):
+    X = rng.normal(size=(4000, rank)) @ np.linalg.qr(rng.normal(size=(400, rank)))[0].T
+    X = np.rint(128 + 40 * X / X.std()).clip(0, 255).astype(dtype)
+    search, found, _ = ivf_search.search_itself(CPU, X, "euclidean", 15, rng)
+    assert (search.pca and len(search.pca.axes)) == axes
+    exact = np.argsort(cdist(X[:300], X), axis=1)
+    for ids, wanted in [
+        (found.ids, exact[:, 1:16]),
+        (search.query(CPU, X[:300], 15).ids, exact[:, :15]),
+    ]:
+        assert np.mean([np.isin(a, b) for a, b in zip(wanted, ids[:300], strict=True)]) > 0.92
 
 
 @pytest.mark.parametrize("metric", ["euclidean", "cosine"])

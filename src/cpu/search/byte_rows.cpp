@@ -15,16 +15,34 @@ constexpr int W = lanes<float>;
 constexpr Index rows_per_task = 24 * tile_rows;
 
 // Apart from its caller, whose captures the bytes might alias, so that it is vectorised.
-bool round_row(const float* __restrict row, Index features, float low, float inverse,
+bool round_row(const float* __restrict row, Index features, float factor, float low, float inverse,
                std::uint8_t* __restrict bytes) {
   int misfits = 0;
   for (Index f = 0; f < features; ++f) {
-    const float level = (row[f] - low) * inverse;
+    const float level = (factor * row[f] - low) * inverse;
     const int nearest = int(lane_min(lane_max(level + 0.5f, 0.f), 255.f));
     misfits |= !(std::abs(level - float(nearest)) <= byte_tolerance);
     bytes[f] = std::uint8_t(nearest);
   }
   return !misfits;
+}
+
+// From factor * bytes to `centre`.
+float squared_distance(const std::uint8_t* bytes, float factor, const float* centre,
+                       Index features) {
+  constexpr int run = 4 * W;
+  float squares[run] = {};
+  const auto add = [&](Index first, Index count) {
+    for (Index i = 0; i < count; ++i) {
+      const float along = factor * float(bytes[first + i]) - centre[first + i];
+      squares[i] += along * along;
+    }
+  };
+  Index f = 0;
+  for (; f + run <= features; f += run) add(f, run);
+  add(f, features - f);
+  return lane_sum((load(squares) + load(squares + W)) +
+                  (load(squares + 2 * W) + load(squares + 3 * W)));
 }
 
 // Coordinate c is  steps[c] * (the product of the bytes and column c) + offsets[c].
@@ -93,21 +111,19 @@ bool bytes_to_basis(const Rows& data, const float* centre, Matrix<const float> a
   if (!bytes) return false;
   const ByteBasis basis(data, centre, axes);
   if (!basis.is_on_grid) return false;
-  const Index padded = round_up(data.cols, W);
-  Buffer<float> origin(padded, 0);
-  std::copy_n(centre, data.cols, origin.begin());
+  Buffer<float> origin(data.cols);
+  for (Index f = 0; f < data.cols; ++f)
+    origin[f] = float(centre[f] + (data.origin ? data.origin[f] : 0));
   parallel_chunks(data.rows, rows_per_task, [&](Index begin, Index end) {
     Buffer<Int8x4> tile(tile_rows * basis.words, 0);
-    Buffer<float> row(padded, 0);
     for (Index first = begin; first < end; first += tile_rows) {
       const Index count = std::min<Index>(tile_rows, end - first), features = data.cols;
       for (Index r = 0; r < count; ++r) {
         auto* __restrict to = reinterpret_cast<std::uint8_t*>(&tile[r * basis.words]);
         const std::uint8_t* from = bytes + (first + r) * features;
         for (Index f = 0; f < features; ++f) to[f] = std::uint8_t(from[f] - byte_shift);
-        data.read(first + r, row.data());
         squared_lengths[first + r] =
-            centre_row(row.data(), origin.data(), padded, row.data()).squared_length;
+            squared_distance(from, float(data.factor), origin.data(), features);
       }
       for (Index column = 0; column < axes.rows; column += panel_width) {
         float products[tile_rows][panel_width];
@@ -123,12 +139,14 @@ bool bytes_to_basis(const Rows& data, const float* centre, Matrix<const float> a
 bool round_to_bytes(const Rows& data, float low, float step, std::uint8_t* out) {
   std::atomic<bool> fits = true;
   const Index features = data.cols;
+  const float* values = scalable_floats(data);
+  const float factor = values ? float(data.factor) : 1;
   parallel_chunks(data.rows, 1 + (1 << 17) / features, [&](Index begin, Index end) {
     Buffer<float> buffer(features);
     for (Index n = begin; n < end && fits; ++n) {
-      data.read(n, buffer.data());
-      if (n + 2 < data.rows) prefetch(data.memory_of(n + 2));
-      if (!round_row(buffer.data(), features, low, 1 / step, out + n * features)) fits = false;
+      if (!values) data.read(n, buffer.data());
+      const float* row = values ? values + n * features : buffer.data();
+      if (!round_row(row, features, factor, low, 1 / step, out + n * features)) fits = false;
     }
   });
   return fits;

@@ -14,6 +14,12 @@ const T* plain_values(const Rows& rows) {
   return values && !rows.starts && rows.metric == Metric::euclidean ? *values : nullptr;
 }
 
+// Null also unless multiplying by float(rows.factor) is all that `read` would do to them.
+inline const float* scalable_floats(const Rows& rows) {
+  const bool can_scale = !rows.origin && rows.factor > 1e-37 && rows.factor < 1e37;
+  return can_scale ? plain_values<float>(rows) : nullptr;
+}
+
 // Null also if a sum of squares could pass 2^31, or if `read` could hold an entry within range.
 inline const std::uint8_t* plain_bytes(const Rows& rows) {
   const bool fits =

@@ -36,6 +36,19 @@ NEMBED_INLINE void multiply_add(Vec<float>& sum, float row, Vec<float> columns) 
   sum += row * columns;
 }
 
+// Of each word's two signed numbers of 16 bits.
+NEMBED_INLINE Vec<Int8x4> sums_of_halves(Vec<Int8x4> pairs) {
+#if defined(__AVX512BW__)
+  return std::bit_cast<Vec<Int8x4>>(
+      _mm512_madd_epi16(std::bit_cast<__m512i>(pairs), _mm512_set1_epi16(1)));
+#elif defined(__AVX2__)
+  return std::bit_cast<Vec<Int8x4>>(
+      _mm256_madd_epi16(std::bit_cast<__m256i>(pairs), _mm256_set1_epi16(1)));
+#else
+  return (pairs << 16 >> 16) + (pairs >> 16);
+#endif
+}
+
 // Every instruction set gives the same sums: two products fit into 16 bits. A file that uses
 // this belongs among the int8_sources of CMakeLists.txt.
 NEMBED_INLINE void multiply_add(Vec<Int8x4>& sum, Int8x4 row, Vec<Int8x4> columns) {
@@ -50,11 +63,11 @@ NEMBED_INLINE void multiply_add(Vec<Int8x4>& sum, Int8x4 row, Vec<Int8x4> column
 #elif defined(__AVX512BW__)
   const __m512i pairs =
       _mm512_maddubs_epi16(std::bit_cast<__m512i>(rows), std::bit_cast<__m512i>(columns));
-  sum += std::bit_cast<V>(_mm512_madd_epi16(pairs, _mm512_set1_epi16(1)));
+  sum += sums_of_halves(std::bit_cast<V>(pairs));
 #elif defined(__AVX2__)
   const __m256i pairs =
       _mm256_maddubs_epi16(std::bit_cast<__m256i>(rows), std::bit_cast<__m256i>(columns));
-  sum += std::bit_cast<V>(_mm256_madd_epi16(pairs, _mm256_set1_epi16(1)));
+  sum += sums_of_halves(std::bit_cast<V>(pairs));
 #elif defined(__aarch64__)
   const auto a = std::bit_cast<int8x16_t>(rows), b = std::bit_cast<int8x16_t>(columns);
 #if defined(__ARM_FEATURE_DOTPROD)
@@ -66,7 +79,7 @@ NEMBED_INLINE void multiply_add(Vec<Int8x4>& sum, Int8x4 row, Vec<Int8x4> column
   using Halves = Vec<std::int16_t>;
   const auto a = std::bit_cast<Halves>(rows), b = std::bit_cast<Halves>(columns);
   const auto pairs = std::bit_cast<V>((a & 255) * (b << 8 >> 8) + (a >> 8 & 255) * (b >> 8));
-  sum += (pairs << 16 >> 16) + (pairs >> 16);
+  sum += sums_of_halves(pairs);
 #endif
 }
 
@@ -150,8 +163,7 @@ NEMBED_INLINE void add_short_tile_product(const Int8x4* tile, Index stride, cons
   NEMBED_UNROLL
   for (int r = 0; r < Height; ++r) {
     NEMBED_UNROLL
-    for (int v = 0; v < panel_vectors; ++v)
-      sums[r][v] = (sums[r][v] << 16 >> 16) + (sums[r][v] >> 16);
+    for (int v = 0; v < panel_vectors; ++v) sums[r][v] = sums_of_halves(sums[r][v]);
   }
 }
 #else

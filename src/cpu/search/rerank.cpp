@@ -184,8 +184,7 @@ void measure(Pairs pairs) {
       queries.origin == points.origin) {
     return measure_bytes(pairs);
   }
-  const bool can_scale = !points.origin && points.factor > 1e-37 && points.factor < 1e37;
-  const float* values = can_scale && points.cols >= W ? plain_values<float>(points) : nullptr;
+  const float* values = points.cols >= W ? scalable_floats(points) : nullptr;
   if (values && points.cols <= most_short_features) return measure_short_floats(pairs, values);
   measure_by_candidate(pairs, values);
 }

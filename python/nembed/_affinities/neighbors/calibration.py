@@ -21,8 +21,8 @@ _THOROUGH = 12
 # and at most so many rows, which grows with the root of their number beyond the second count.
 _MOST_WORK = 30e6
 _MOST_SCANNED, _MANY_ROWS = 18_000, 200_000
-# Measuring one feature of a candidate waits for memory; scanning one coordinate does not.
-_MEASURING_COST = 20
+# Measuring one byte of a candidate waits for memory; scanning one coordinate does not.
+_MEASURING_COST = 5
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,9 @@ def warn_if_poor(recall: float) -> None:
         )
 
 
-def calibrate(index: Index, points: Queries, k: int, rng: np.random.Generator) -> Calibration:
+def calibrate(
+    index: Index, points: Queries, k: int, rng: np.random.Generator, entry_bytes: int = 4
+) -> Calibration:
     comm = index.backend.comm
     lists, findable = len(index.centres), int(index.populations.sum())
     if findable <= k + 1:
@@ -64,10 +66,8 @@ def calibrate(index: Index, points: Queries, k: int, rng: np.random.Generator) -
     # How many candidates, and how many probes, each true neighbour needs before it is found.
     homes = comm.allgather(points.homes)
     offsets = np.arange(len(chosen))[:, None] * (len(homes) + 1)
-    order = np.argsort(candidates + offsets, axis=None)
-    candidate_rank = (
-        order[np.searchsorted((candidates + offsets).ravel(), truth + offsets, sorter=order)] % most
-    )
+    ranked = np.sort((candidates + offsets) * most + np.arange(most), axis=None)
+    candidate_rank = ranked[np.searchsorted(ranked, (truth + offsets) * most)] % most
     list_rank, ranks = np.full_like(every_list, reach), np.arange(reach, dtype=np.int32)
     # A wider look for lists may find nearer ones than the few that a search takes first.
     np.put_along_axis(list_rank, probes, np.maximum(ranks, nearby.shape[1]), axis=1)
@@ -85,7 +85,8 @@ def calibrate(index: Index, points: Queries, k: int, rng: np.random.Generator) -
     scanned = populations.cumsum() * width
     affordable = max(1, int(np.searchsorted(scanned, most_rows * width)))
     recall = recall[:affordable]
-    cost = scanned[:affordable, None] + _MEASURING_COST * points.rows.shape[1] * np.arange(most)
+    measured = entry_bytes * points.rows.shape[1] * np.arange(most)
+    cost = scanned[:affordable, None] + _MEASURING_COST * measured
     aim = aimed_recall(len(homes))
     cost[recall < min(aim, 0.97 * recall[-1, -1])] = np.inf
     cost[:, :k] = np.inf

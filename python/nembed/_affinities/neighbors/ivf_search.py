@@ -4,6 +4,7 @@ Rows are reduced by PCA, grouped into one list for each k-means centroid, and qu
 query probes its nearest lists, and the best candidates are re-ranked on the original features.
 """
 
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Any, ClassVar
@@ -44,6 +45,7 @@ _MOST_EXACT_WORK = 4e9
 # Seconds on two cores for each entry of sparse rows, zeros included.
 _ENTRY_COST = 5e-9
 _SHORT_SECONDS = 2
+_BYTES_PER_AXIS = 12
 # An index without PCA takes a byte for each feature, zeros included.
 _WIDEST_SPARSE_WITHOUT_PCA = 4096
 # The centroids of a sound file stay below this, and their squares stay finite.
@@ -191,10 +193,14 @@ def search_itself(
     )
     rows = as_bytes or as_given
 
+    def pca_to(axes: int) -> Pca:
+        fitted = fit_pca(backend, rows, axes, rng, n_scores)
+        return fitted if as_bytes is None else fitted.rounded()
+
     with progress.part("principal axes", 0, 0.15):
-        axes = _AXES if reduces else int(np.clip(n_scores, AXES_FOR_SCORES, _AXES))
-        principal = fit_pca(backend, rows, axes, rng, n_scores)
-        principal = principal if as_bytes is None else principal.rounded()
+        wanted = _AXES if as_bytes is None else _axes_for_bytes(features)
+        axes = min(max(wanted if reduces else AXES_FOR_SCORES, n_scores), _AXES)
+        principal = pca_to(axes)
         reduced, lengths = principal(backend, rows)
         scores = np.ascontiguousarray(on_host(reduced[:, :n_scores]))
         originals = first_copies(
@@ -204,15 +210,19 @@ def search_itself(
         )
         originals = _true_copies(comm, X, encoding, originals)
 
-    # From the cheapest index to the most faithful, until one finds the neighbours.
-    attempts: list[tuple[Pca | None, Rows, bool]] = []
-    if reduces:
-        attempts.append((principal, backend.rows(reduced), True))
-    if not exact and backend.can_quantize and features >= LEAST_FEATURES_TO_QUANTIZE:
-        attempts.append((None, rows, True))
-    attempts.append((None, rows, False))
+    def attempts() -> Iterator[tuple[Pca | None, Rows, bool]]:
+        """From the cheapest index to the most faithful, until one finds the neighbours."""
+        if reduces:
+            yield principal, backend.rows(reduced), True
+        if reduces and axes < _AXES:
+            wider = pca_to(_AXES)
+            yield wider, backend.rows(wider(backend, rows)[0]), True
+        if not exact and backend.can_quantize and features >= LEAST_FEATURES_TO_QUANTIZE:
+            yield None, rows, True
+        yield None, rows, False
+
     with progress.part("building the index", 0.15, 0.35):
-        for pca, coordinates, quantized in attempts:
+        for pca, coordinates, quantized in attempts():
             if needs_pca and pca is None:
                 return None
             centres = k_means(backend, coordinates, 1 if exact else list_count(size), rng)
@@ -222,7 +232,7 @@ def search_itself(
             if exact:
                 effort, recall = Effort(1, k + 1 + SPARE_CANDIDATES), 1.0
                 break
-            calibration = calibrate(index, points, k, rng)
+            calibration = calibrate(index, points, k, rng, 4 if as_bytes is None else 1)
             effort, recall = calibration.effort, calibration.recall
             if calibration.index_suffices:
                 break
@@ -235,6 +245,11 @@ def search_itself(
         index.rows = as_given  # new rows need not be bytes
         search._indexes[backend.name] = checked
     return Built(search, found, comm.allgather(scores))
+
+
+def _axes_for_bytes(features: int) -> int:
+    """Short rows of bytes are cheap to measure, so fewer axes and more candidates pay."""
+    return 32 * max(2, round(features / _BYTES_PER_AXIS / 32))
 
 
 def exact_search(X: Any, metric: str) -> IvfSearch:
