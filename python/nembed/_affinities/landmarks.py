@@ -13,6 +13,8 @@ from nembed._affinities.neighbors.rows import FAST_METRICS, Encoding, every
 from nembed._affinities.neighbors.search import Search, Training
 from nembed._backends.communicator import Communicator
 from nembed._backends.cpu import CPU
+from nembed._backends.cpu_tables import transposed
+from nembed._backends.rearranging import taken
 from nembed._utils.types import Array, Floats, Ids, on_host
 
 # In medians. Nothing farther changes a layout, and squares stay finite.
@@ -27,8 +29,7 @@ def distances_among_rows(comm: Communicator, search: Search, chosen: Ids, landma
 
     def rows_of(ids: Ids) -> Any:
         ids = ids[(ids >= own.start) & (ids < own.stop)] - own.start
-        is_run = len(ids) and ids[-1] - ids[0] == len(ids) - 1  # and so needs no copy
-        return comm.allgather(on_host(search.rows[slice(ids[0], ids[-1] + 1) if is_run else ids]))
+        return comm.allgather(_rows_at(search.rows, ids))
 
     if metric in FAST_METRICS and not sparse.issparse(search.rows):
         distinct, places = np.unique(landmarks, return_inverse=True)
@@ -46,6 +47,14 @@ def distances_in_matrix(matrix: Any, chosen: Ids, landmarks: Ids) -> Floats:
     return _bounded(np.fmax(on_host(matrix[pairs]), on_host(matrix[pairs[::-1]])).astype(float))
 
 
+def _rows_at(rows: Any, rising: Ids) -> Any:
+    """Without a copy if they are consecutive, and else on all threads if they are plain floats."""
+    if len(rising) and rising[-1] - rising[0] == len(rising) - 1:
+        return on_host(rows[rising[0] : rising[-1] + 1])
+    is_plain = isinstance(rows, np.ndarray) and rows.dtype == np.float32 and rows.flags.c_contiguous
+    return taken(rows, rising) if is_plain and len(rising) else on_host(rows[rising])
+
+
 def _by_products(
     rows_of: Callable[[Ids], Array], landmarks: Ids, chosen: Ids, width: int, metric: Any
 ) -> Floats:
@@ -53,9 +62,10 @@ def _by_products(
     step = max(_LEAST_ROWS_PER_BLOCK, _ENTRIES_PER_BLOCK // width)
     squared = np.empty((len(landmarks), len(chosen)), np.float32)
     turns = math.ceil(len(landmarks) / step)
-    encoding = Encoding.suited_to(CPU, rows_of(landmarks[::turns]), metric)
+    first = rows_of(landmarks[::turns])
+    encoding = Encoding.suited_to(CPU, first, metric)
     for turn in range(turns):
-        marks = encoding.rows(CPU, rows_of(landmarks[turn::turns]))
+        marks = encoding.rows(CPU, rows_of(landmarks[turn::turns]) if turn else first)
         basis = marks.take(every(marks))
         basis -= (centre := basis.mean(axis=0))
         own_lengths = np.einsum("lf,lf->l", basis, basis)
@@ -63,8 +73,8 @@ def _by_products(
         for at in range(0, len(chosen), step):
             rows = encoding.rows(CPU, rows_of(chosen[at : at + step]))
             products, lengths = CPU.to_basis(rows, centre, basis)
-            products += own_lengths
-            np.add(products.T, lengths, out=squared[turn::turns, at : at + step])
+            by_landmark = transposed(products, centre=-own_lengths)
+            np.add(by_landmark, lengths, out=squared[turn::turns, at : at + step])
     return np.sqrt(np.maximum(squared, 0, out=squared), out=squared)
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from nembed._io.columns import find_column, listed
-from nembed._io.tables.cells import as_numbers
+from nembed._io.tables.cells import parsed_numbers
 from nembed._io.tables.ids import counterparts, is_number, shared_ids
 from nembed._io.tables.reading import read_table
 from nembed._io.tables.table import ReadOptions, Table
@@ -59,7 +59,7 @@ def _column(
     for holder in (table, side):
         if (place := find_column(name, names := list(holder.carried))) is not None:
             decimal = holder.decimal if names[place] in holder.untyped else "."
-            return as_numbers(holder.carried[names[place]], decimal, f"--reference {name}")
+            return parsed_numbers(holder.carried[names[place]], decimal, f"--reference {name}")
     if (values := table.feature(name)) is not None:
         return np.asarray(values, np.float64)
     known = [*keys, *table.carried, *side.carried, *(table.names or [])]
@@ -90,8 +90,10 @@ def _warn_of_disagreement(path: Path, earlier: Table, table: Table, rows: Array)
     """Positions and row numbers match even if the rows were shuffled. A label then tells."""
     for name in sorted(table.carried.keys() & earlier.carried.keys()):
         ours, theirs = table.carried[name][rows >= 0], earlier.carried[name][rows[rows >= 0]]
+        if is_number(ours[0]):
+            continue
         changed = np.mean([as_text(a) != as_text(b) for a, b in zip(ours, theirs, strict=True)])
-        if not is_number(ours[0]) and changed > _MOST_CHANGED:
+        if changed > _MOST_CHANGED:
             warnings.warn(
                 f"{name!r} differs in {changed:.0%} of the rows that were matched "
                 f"with those of {path}. If their order changed, give both files a column of names.",

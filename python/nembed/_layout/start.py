@@ -18,11 +18,14 @@ _EIGEN_TOLERANCE = 1e-4
 def standardized(points: Array, dimension: int, rng: np.random.Generator) -> Floats:
     """Centred, with a spread of about 1 whatever the outliers; missing axes hold only jitter."""
     points = points[:, :dimension]
-    sample = points[:: max(1, len(points) // 4096)].astype(np.float64)
-    centre = np.median(sample, axis=0)
-    deviations = np.abs(sample - centre)
+    # NumPy sorts such a sample faster than it finds a median or a quantile.
+    sample = np.array(points[:: max(1, len(points) // 4096)].T, np.float64, order="C")
+    sample.sort()
+    last = sample.shape[1] - 1
+    centre = (sample[:, last // 2] + sample[:, (last + 1) // 2]) / 2
+    deviations = np.sort(np.abs(sample - centre[:, None]))
     # Nine in ten normal deviates are within 1.645.
-    spread = np.quantile(deviations, 0.9, axis=0).max() / 1.645 or deviations.max() or 1
+    spread = deviations[:, round(0.9 * last)].max() / 1.645 or deviations.max() or 1
     start = scattered(np.zeros((1, dimension)), np.zeros(len(points), np.int32), _JITTER, rng)
     # Column by column, which NumPy does many times faster than row by row.
     for axis, middle in enumerate(centre):

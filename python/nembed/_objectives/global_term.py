@@ -27,16 +27,17 @@ class GlobalTerm:
 
     def tied_to(self, places: Floats, weight: float) -> Self:
         """A row of NaN has no place. Each other row adds `weight` to the pull."""
-        is_placed = ~np.isnan(places[:, 0])
-        if is_placed.all():
-            centred, placed = places - places.mean(axis=0, dtype=np.float64), None
-        else:
-            centre = places[is_placed].mean(axis=0, dtype=np.float64)
-            centred = np.where(is_placed[:, None], places - centre, 0)
+        # Column by column, which NumPy does many times faster than row by row.
+        columns = np.array(places.T, np.float64, order="C")
+        is_placed = ~np.isnan(columns[0])
+        columns -= np.compress(is_placed, columns, axis=1).mean(axis=1, keepdims=True)
+        placed = None
+        if not is_placed.all():
+            columns[:, ~is_placed] = 0
             placed = PointData(np.where(is_placed, 1, _UNPLACED).astype(np.float32))
-        if not (length := np.sqrt(np.einsum("nd,nd->", centred, centred))):
+        if not (length := np.sqrt(np.einsum("dn,dn->", columns, columns))):
             return self
-        reference = PointData((centred / length).astype(np.float32))
+        reference = PointData(np.stack(list(columns / length), axis=1, dtype=np.float32))
         return replace(self, pull=weight * int(is_placed.sum()), reference=reference, placed=placed)
 
     def tied_like(self, other: "GlobalTerm", share: float = 1) -> Self:

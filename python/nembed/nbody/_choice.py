@@ -45,7 +45,8 @@ def cheapest(
             continue
         cells = _TILE_CELLS[dimension]
         tiles = _occupied(sample, cells * grid.spacing, len(targets))
-        per_tile = 0.1 * slowness * (cells + order + grid.tap_count) ** dimension * grid.tap_count
+        taps = len(grid.taps)
+        per_tile = 0.1 * slowness * (cells + order + taps) ** dimension * taps
         per_point = 9 + 0.25 * order**dimension * (3 if order > 8 else 1)
         costs[grid] = points * per_point + tiles * per_tile
     if "exact" in names:

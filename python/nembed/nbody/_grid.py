@@ -30,10 +30,6 @@ class Grid:
     def taps(self) -> Doubles:
         return _taps(self)
 
-    @property
-    def tap_count(self) -> int:
-        return len(_taps(self))
-
     def field(self, backend: Backend, points: Array, weights: Array | None = None) -> Field:
         return backend.grid_field(
             points, weights, self.order, self.spacing, _taps(self), self.rungs

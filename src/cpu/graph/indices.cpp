@@ -88,8 +88,9 @@ bool invert(std::span<const Id> order, Id* places) {
 
 void take_rows(Matrix<const float> rows, std::span<const Id> ids, float deviation,
                std::uint64_t seed, float* out) {
+  const Index per_task = chunk_count(2 * ids_per_task, std::max<Index>(rows.cols, 2));
   with_any_dimension(rows.cols, [&]<int D>() {
-    parallel_chunks(ids.size(), ids_per_task, [&](Index begin, Index end) {
+    parallel_chunks(ids.size(), per_task, [&](Index begin, Index end) {
       const Index width = D ? D : rows.cols;
       for (Index i = begin; i < end; ++i) {
         for (Index a = 0; a < width; ++a) out[i * width + a] = rows.data[ids[i] * width + a];

@@ -37,7 +37,7 @@ def as_annotation(cells: Array, decimal: str) -> Array:
     return np.array([cell or None for cell in cells.tolist()], object)
 
 
-def as_numbers(cells: Array, decimal: str, name: str) -> Array:
+def parsed_numbers(cells: Array, decimal: str, name: str) -> Array:
     """Floats, with NaN for the gaps, of a column that has to hold them."""
     if cells.dtype.kind in "iuf":
         return cells.astype(np.float64)
