@@ -19,7 +19,9 @@ constexpr int W = lanes<float>;
 // Rows are sorted by length within windows of this many. Wider ones pad less and scatter more.
 constexpr Index window = 512;
 
-constexpr Index edges_ahead = 512, run = 32;
+constexpr Index edges_ahead = 512, points_ahead = 128, run = 32;
+// Most points of a larger map come from far caches or memory, and are worth asking for early.
+constexpr Index most_entries_in_cache = 1 << 19;
 // So many vectors stay in the first-level cache.
 constexpr Index most_differences = 512;
 
@@ -29,7 +31,18 @@ struct Slice {
   const float* weights;
   Index edges;
   Id first;  // the point of row 0
+  bool is_map_large;
 };
+
+// Asks for what the edges from `e` on will need later.
+NEMBED_INLINE void ask_ahead(const Slice& slice, Index e, const float* points, Index dimension) {
+  __builtin_prefetch(slice.columns + e + edges_ahead);
+  __builtin_prefetch(slice.weights + e + edges_ahead);
+  if (!slice.is_map_large) return;
+  NEMBED_UNROLL
+  for (int i = 0; i < W; ++i)
+    __builtin_prefetch(points + std::uint32_t(slice.columns[e + points_ahead + i]) * dimension);
+}
 
 // Writes a vector for each axis, with a point in each lane. D is 0 for any dimension above 3.
 template <int D>
@@ -99,8 +112,7 @@ NEMBED_INLINE void add_edges_in_flight(Shape shape, const Slice& slice, const fl
   };
   Edges next = measured(0);
   for (Index e = 0; e < slice.edges; e += W) {
-    __builtin_prefetch(slice.columns + e + edges_ahead);
-    __builtin_prefetch(slice.weights + e + edges_ahead);
+    ask_ahead(slice, e, points, D);
     const Edges now = std::exchange(next, measured(e + W));
     const V weight = load(slice.weights + e);
     const auto [value, slope] = shape(now.squared, now.squared);
@@ -123,8 +135,7 @@ NEMBED_INLINE void add_edges_in_runs(Shape shape, const Slice& slice, Matrix<con
     const Index count = std::min(most, (slice.edges - first) / W);
     V terms[run], powers[run];
     for (Index i = 0, e = first; i < count; ++i, e += W) {
-      __builtin_prefetch(slice.columns + e + edges_ahead);
-      __builtin_prefetch(slice.weights + e + edges_ahead);
+      ask_ahead(slice, e, points.data, dimension);
       V fetched[D ? D : 1], *difference = differences + i * dimension, squared{};
       V* other = D ? fetched : difference;
       fetch<D>(points.data, dimension, slice.columns + e, other);
@@ -237,8 +248,12 @@ double Attraction::evaluate(AttractionShape shape, Matrix<const float> points, f
       Buffer<V> scratch(points.cols > max_fast_dimension ? most_differences + 3 * points.cols : 0);
       double energy = 0;
       for (Index s = begin / W; s < end / W; ++s) {
-        const Slice slice{&rows_[s * W], columns_.data() + starts_[s], weights_.data() + starts_[s],
-                          starts_[s + 1] - starts_[s], first_};
+        const Slice slice{&rows_[s * W],
+                          columns_.data() + starts_[s],
+                          weights_.data() + starts_[s],
+                          starts_[s + 1] - starts_[s],
+                          first_,
+                          points.rows * points.cols > most_entries_in_cache};
         energy += kernel(chosen, slice, points, scratch.data(), gradient, stiffness);
       }
       parts[begin / window] = energy;

@@ -9,8 +9,6 @@ namespace nembed {
 namespace {
 
 constexpr Index rows_per_task = 512, look_ahead = 6;
-// Each task of a contraction clears a table with a slot for every group.
-constexpr Index most_contracting_tasks = 128;
 
 // The heaviest of the edges offered, heaviest first; the earlier one wins a tie.
 class Heaviest {
@@ -64,14 +62,18 @@ class Heaviest {
   float* weights_;
 };
 
-// Sums weights by id. The ids stay in the order in which they first came.
+// Sums weights by id. The ids stay in the order in which they first came. A hash table stays in the
+// first-level cache, where one with a slot for every id would not.
 class Totals {
  public:
-  explicit Totals(Index id_count) : places_(id_count, -1) {}
+  explicit Totals(Index id_count) : id_count_(id_count) {}
 
   void reset(Index most_ids) {
-    for (Id i = 0; i < count; ++i) places_[ids[i]] = -1;
+    for (Id i = 0; i < count; ++i) slots_[used_[i]] = {};
+    bits_ = std::bit_width(std::uint64_t(std::min(8 * most_ids, 2 * id_count_) + 1));
+    slots_.resize(std::max(slots_.size(), std::size_t{1} << bits_));
     count = 0;
+    used_.resize(most_ids);
     ids.resize(most_ids);
     weights.assign(most_ids, 0);
   }
@@ -80,9 +82,12 @@ class Totals {
     Id next = count;
     for (Index e = graph.starts[row], end = graph.starts[row + 1]; e < end; ++e) {
       const Id id = id_of_column[graph.columns[e]];
+      const std::size_t slot = slot_of(id);
       // As an unsigned number, the -1 of a new id is beyond every place. This takes no branch.
-      const Id place = places_[id] = Id(std::min(std::uint32_t(places_[id]), std::uint32_t(next)));
+      const Id place = Id(std::min(std::uint32_t(slots_[slot].place), std::uint32_t(next)));
+      slots_[slot] = {id, place};
       next += place == next;
+      used_[place] = slot;
       ids[place] = id;
       weights[place] += graph.values[e];
     }
@@ -90,7 +95,7 @@ class Totals {
   }
 
   void drop(Id id) {
-    if (places_[id] >= 0) weights[places_[id]] = 0;
+    if (const Id place = slots_[slot_of(id)].place; place >= 0) weights[place] = 0;
   }
 
   Buffer<Id> ids;
@@ -98,7 +103,22 @@ class Totals {
   Id count = 0;
 
  private:
-  Buffer<Id> places_;
+  struct Slot {
+    Id id = -1, place = -1;
+  };
+
+  std::size_t slot_of(Id id) const {
+    std::size_t slot = id * 0x9E3779B97F4A7C15u >> (64 - bits_);
+    // One comparison for "taken, and by another id".
+    while (std::min(std::uint32_t(slots_[slot].id + 1), std::uint32_t(slots_[slot].id ^ id)))
+      slot = (slot + 1) & ((std::size_t{1} << bits_) - 1);
+    return slot;
+  }
+
+  Index id_count_;
+  std::vector<Slot> slots_;
+  Buffer<std::size_t> used_;
+  int bits_ = 1;
 };
 
 }  // namespace
@@ -132,14 +152,16 @@ void strongest_partners(SparseRows graph, const float* masses, Id* partners) {
 void contract(SparseRows graph, Grouping grouping, Matrix<Id> neighbors, float* weights) {
   const Groups groups(graph.rows, neighbors.rows,
                       [&](Index n) { return grouping.of_row[n] - grouping.first; });
-  const Index per_task = std::max<Index>(128, chunk_count(neighbors.rows, most_contracting_tasks));
-  parallel_chunks(neighbors.rows, per_task, [&](Index begin, Index end) {
+  parallel_chunks(neighbors.rows, rows_per_task / 2, [&](Index begin, Index end) {
     Totals totals(grouping.count);
     for (Index group = begin; group < end; ++group) {
       const Index first = groups.starts[group], last = groups.starts[group + 1];
       for (Index m = first + look_ahead; m < std::min(last + look_ahead, graph.rows); ++m) {
         __builtin_prefetch(graph.starts + groups.members[std::min(m + look_ahead, graph.rows - 1)]);
         prefetch(graph, groups.members[m]);
+        const Id soon = groups.members[m - look_ahead / 2];
+        for (Index e = graph.starts[soon]; e < graph.starts[soon + 1]; ++e)
+          __builtin_prefetch(grouping.of_column + graph.columns[e]);
       }
       const std::span members(groups.members.data() + first, last - first);
       Index edges = 0;
