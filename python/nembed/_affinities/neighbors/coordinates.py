@@ -82,10 +82,10 @@ class Coordinates:
         is_narrow = np.can_cast(X.dtype, np.float32) and X.size > _MOST_DOUBLES
         return cls(str(training.metric), p, centre, scale, "f4" if is_narrow else "f8")
 
-    def training(self, X: Any, n_scores: int = 3) -> Training:
+    def training(self, X: Any, n_scores: int = 3, needs_scores: bool = True) -> Training:
         """X in the new coordinates, with the metric that holds there."""
         inner = ("cosine", None) if self.metric == "hellinger" else canonical("p", {"p": self.p})
-        return Training(self.of(X), *inner, n_scores)
+        return Training(self.of(X), *inner, n_scores, needs_scores)
 
     def of(self, X: Any) -> Any:
         X = readable(on_host(X))

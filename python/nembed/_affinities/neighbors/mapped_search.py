@@ -38,7 +38,8 @@ class MappedSearch:
     @classmethod
     def build(cls, backend: Backend, training: Training, k: int, rng: np.random.Generator) -> Built:
         coordinates, X = Coordinates.fitted_to(training), on_host(training.rows)
-        inner, found, scores = build_search(CPU, coordinates.training(X, training.n_scores), k, rng)
+        mapped = coordinates.training(X, training.n_scores, training.needs_scores)
+        inner, found, scores = build_search(CPU, mapped, k, rng)
         search = cls(coordinates.metric, training.metric_params, X, coordinates, inner)
         return Built(search, search._in_the_metric(found), scores)
 
