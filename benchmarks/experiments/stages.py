@@ -7,13 +7,16 @@ from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 
 import nembed
 from benchmarks import data
 from benchmarks.bench import Bench, median_seconds, timed
+from nembed._backends import cpu_search
 from nembed._backends.cpu import CPU, CpuBackend
+from nembed._backends.cpu_search import as_bytes
 from nembed._backends.native import INSTRUCTION_SET
 from nembed._backends.threads import using_threads
 
@@ -21,6 +24,7 @@ from nembed._backends.threads import using_threads
 _BYTE_SPEED = {"avx512": 4, "dotprod": 4, "avx512bw": 2, "avx2": 2}.get(INSTRUCTION_SET, 1)
 _STAGES = {
     "validation": ("memory", ["largest_magnitude"]),
+    "rounding to bytes": ("memory", []),
     "PCA": ("float products", ["to_basis"]),
     "IVF search": ("int8 products", []),
     "re-rank": ("memory", ["rerank"]),
@@ -40,11 +44,13 @@ def run(bench: Bench) -> None:
     bench.table([{f"{name} (10⁹ a second)": rate / 1e9 for name, rate in figures["rates"].items()}])
     rows = []
     for stage, (bound, _) in _STAGES.items():
+        if stage not in figures["seconds"]:
+            continue
         seconds, least = figures["seconds"][stage], figures["work"][stage] / figures["rates"][bound]
         times = {"ms": 1e3 * seconds, "limit (ms)": 1e3 * least, "ratio": seconds / least}
         rows.append({"stage": stage, **times, "bound by": bound})
     rest = figures["total"] - sum(figures["seconds"].values())
-    rows += [{"stage": "coarsening, NumPy and Python", "ms": 1e3 * rest}]
+    rows += [{"stage": "coarsening, the reference, NumPy and Python", "ms": 1e3 * rest}]
     bench.table([*rows, {"stage": "whole fit", "ms": 1e3 * figures["total"]}])
     with bench.panels(1, side=7) as (ax,):
         names = [row["stage"] for row in rows]
@@ -60,7 +66,8 @@ def _measure(dataset: str, folder: Path | None) -> dict[str, Any]:
     runs: list[dict[str, Any]] = []
     for _ in range(5):
         backend = _Timed()
-        total = timed(nembed.LogElasticEmbedding()._fitted, X, X, backend, 0)[1]
+        with patch.object(cpu_search, "as_bytes", backend.as_bytes):
+            total = timed(nembed.LogElasticEmbedding()._fitted, X, X, backend, 0)[1]
         runs.append({"total": total, "seconds": backend.seconds, "work": backend.work})
     return {**sorted(runs, key=lambda run: run["total"])[2], "rates": _rates()}
 
@@ -84,16 +91,26 @@ def _bytes_in(value: Any) -> int:
 
 
 class _Timed(CpuBackend):
-    """Counts as a stage's work its products, or else each byte that goes in or comes out."""
+    """Counts as a stage's work its products, or else each byte that goes in or comes out.
+
+    A fit on it takes the general code, whose stages are separate calls, and not the fused kernels.
+    """
 
     def __init__(self) -> None:
         self.seconds: dict[str, float] = defaultdict(float)
         self.work: dict[str, float] = defaultdict(float)
-        work: dict[str, Callable[..., float]] = {
-            "to_basis": lambda rows, _, axes: rows.shape[0] * axes.size,
-            # Each row is read once as a query and once as a candidate.
-            "rerank": lambda queries, chosen, *_: 8 * len(chosen) * queries.shape[1],
-        }
+        self._byte_shape: tuple[int, ...] | None = None
+
+        def products(rows: Any, _: Any, axes: Any) -> float:
+            speed = _BYTE_SPEED if rows.shape == self._byte_shape else 1
+            return float(rows.shape[0] * axes.size / speed)
+
+        def reading(queries: Any, chosen: Any, *_: Any) -> float:
+            """Each row is read once as a query and once as a candidate."""
+            entry = 1 if queries.shape == self._byte_shape else 4
+            return float(2 * entry * len(chosen) * queries.shape[1])
+
+        work: dict[str, Callable[..., float]] = {"to_basis": products, "rerank": reading}
         for stage, (_, names) in _STAGES.items():
             for name in names:
                 setattr(self, name, partial(self._call, stage, getattr(CPU, name), work.get(name)))
@@ -105,6 +122,12 @@ class _Timed(CpuBackend):
         self.seconds[stage] += seconds
         self.work[stage] += work(*arguments) if work else _bytes_in([arguments, result])
         return result
+
+    def as_bytes(self, rows: Any, *grid: float) -> Any:
+        work = 5 * rows.shape[0] * rows.shape[1]
+        values = self._call("rounding to bytes", as_bytes, lambda *_: work, rows, *grid)
+        self._byte_shape = None if values is None else values.shape
+        return values
 
     def ivf_index(self, points: Any, lists: Any, centres: Any, quantized: bool) -> Any:
         stage, sizes = "IVF search", np.bincount(lists[lists >= 0], minlength=len(centres))
