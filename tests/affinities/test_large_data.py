@@ -173,6 +173,14 @@ def test_an_interrupt_ends_a_fit(stage, rng, request):
     assert np.isfinite(nembed.embed(X[:100])).all()
 
 
+def test_memory_is_known_where_the_system_keeps_its_swap_secret(monkeypatch):
+    def without_counters():
+        raise RuntimeError("Performance counters may be disabled.")
+
+    monkeypatch.setattr(psutil, "swap_memory", without_counters)
+    assert 0 < memory.available_bytes() <= psutil.virtual_memory().total
+
+
 def test_the_estimate_covers_wide_data_and_refuses_it_before_the_work(rng, monkeypatch):
     X = rng.standard_normal((500, 20_000), np.float32)
     peak = traced_peak(lambda: nembed.embed(X, max_iter=1))

@@ -132,6 +132,7 @@ def test_a_model_of_the_first_release_extends_under_its_own_objective():
 
 @pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
 def test_classifiers_of_every_format_version_open(version):
+    pytest.importorskip("torch")  # the tests of wheels run without it
     model = nembed.load(KEPT / f"classifier-{version}.nembed")
     expected = np.load(KEPT / f"classifier-{version}.npz")
     assert_array_equal(model.predict(expected["new"]), expected["classes"])

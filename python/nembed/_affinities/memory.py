@@ -1,6 +1,5 @@
 """Estimates a fit's memory before it starts. docs/limits.md explains the formula."""
 
-import warnings
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -10,7 +9,7 @@ from scipy import sparse
 
 from nembed._affinities.neighbors.pca import AXES, sample_size
 from nembed._backends.interface import Backend, Kernel
-from nembed._utils.system import address_space_limit
+from nembed._utils.system import address_space_limit, free_bytes
 from nembed._utils.types import is_on_gpu
 
 _MOST_ROWS = 2**31 - 2**16 - 1
@@ -78,9 +77,7 @@ def _require(needed: int, available: int, where: str, data: Any) -> None:
 
 def available_bytes() -> int:
     """The least that the machine, the container and the process's own limit leave."""
-    # Where a sandbox hides /proc/vmstat, psutil warns of figures that are not needed here.
-    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
-        room = [psutil.virtual_memory().available + psutil.swap_memory().free]
+    room = [free_bytes()]
     used = psutil.Process().memory_info()
     if (limit := address_space_limit()) is not None:
         room.append(limit - used.vms)

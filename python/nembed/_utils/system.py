@@ -2,13 +2,19 @@
 
 import os
 import sys
+import warnings
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
+
+import psutil
 
 if sys.platform != "win32":
     import fcntl
     import resource
+
+_NOT_ENOUGH_MEMORY = 8
 
 
 def call_in_forked_children(function: Callable[[], None]) -> None:
@@ -22,6 +28,22 @@ def address_space_limit() -> int | None:
         return None
     limit = resource.getrlimit(resource.RLIMIT_AS)[0]
     return None if limit == resource.RLIM_INFINITY else limit
+
+
+def free_bytes() -> int:
+    """In memory and, if the system tells it, in swap."""
+    # Where a sandbox hides /proc/vmstat, psutil warns of figures that are not needed here.
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+        free = int(psutil.virtual_memory().available)
+        # Windows tells it through performance counters, which can be switched off.
+        with suppress(RuntimeError):
+            free += psutil.swap_memory().free
+    return free
+
+
+def is_short_of_its_map(error: Exception) -> bool:
+    """Windows reports a map that is longer than its read-only file as a lack of memory."""
+    return getattr(error, "winerror", None) == _NOT_ENOUGH_MEMORY
 
 
 def hold(file: BinaryIO) -> None:

@@ -15,6 +15,7 @@ from nembed._io.idx import read_idx
 from nembed._io.tables.streams import open_text
 from nembed._io.tables.table import ReadOptions, Table, column_values, table_of
 from nembed._utils.extras import import_extra
+from nembed._utils.system import is_short_of_its_map
 from nembed._utils.types import Array
 from nembed._utils.validation import one_of
 
@@ -27,6 +28,10 @@ def read_array(path: Path) -> Array:
         return np.lib.format.open_memmap(path, mode="r")
     except ValueError as error:
         raise ValueError(f"{path} is not a whole .npy file of numbers: {error}") from None
+    except OSError as error:
+        if not is_short_of_its_map(error):
+            raise
+        raise ValueError(f"{path} is not a whole .npy file: it ends too soon.") from None
 
 
 def read_one_array(path: Path, read_options: ReadOptions) -> Table:
