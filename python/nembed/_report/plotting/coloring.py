@@ -54,6 +54,7 @@ class ByValue:
     def of_points(self) -> Array:
         low, high = self.column.range
         shares = (self.column.of_point / 2 - low / 2) / (high / 2 - low / 2 or 1)
+        shares += 0.5 * (low == high)  # Matplotlib widens such a bar on both sides
         return np.asarray(self.shades(np.clip(shares, 0, 1))[:, :3])
 
     def on_top(self) -> Array:

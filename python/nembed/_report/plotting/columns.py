@@ -110,11 +110,13 @@ def column_of(series: Any, as_classes: bool = False) -> Column:
         used = np.unique(series.cat.codes[series.notna()]).astype(np.int64)
         of_point = np.where(series.notna(), np.searchsorted(used, series.cat.codes), -1)
         return Classes([class_name(name) for name in series.cat.categories[used]], of_point, used)
-    has_zone = getattr(series.dtype, "tz", None) is not None
+    has_zone = getattr(getattr(series.dtype, "pyarrow_dtype", series.dtype), "tz", None) is not None
     if series.dtype == object and not as_classes:
         kind = pd.api.types.infer_dtype(series)
         if kind in ("floating", "mixed-integer-float", "integer"):
             series = pd.to_numeric(series, dtype_backend="numpy_nullable")
+        elif kind == "decimal" and series.dropna().abs().max() < _LARGEST_EXACT_FLOAT:
+            series = series.map(float, na_action="ignore").astype("Float64")
         elif kind in ("date", "datetime"):
             has_zone = getattr(series.dropna().iloc[0], "tzinfo", None) is not None
             times = pd.to_datetime(series, utc=True, errors="coerce")
@@ -140,6 +142,8 @@ def column_of(series: Any, as_classes: bool = False) -> Column:
 
 
 def _texts(series: Any) -> Classes:
+    import pandas as pd
+
     missing = series.isna().to_numpy()
     places: dict[str, int] = {}
     of_point = np.full(len(series), -1)
@@ -151,7 +155,8 @@ def _texts(series: Any) -> Classes:
     if len(names) > MOST_COLORS:
         return Classes(names, of_point)
     order = sorted(range(len(names)), key=lambda place: _naturally(names[place]))
-    slots = np.array([int(names[n] == "True") for n in order]) if series.dtype.kind == "b" else None
+    is_boolean = pd.api.types.infer_dtype(series) == "boolean"
+    slots = np.array([int(names[n] == "True") for n in order]) if is_boolean else None
     ranks = np.append(np.argsort(order), -1).astype(np.int64)
     return Classes([names[place] for place in order], ranks[of_point], slots)
 
@@ -212,5 +217,8 @@ def palette(labels: Any, colors: Any = None) -> dict[str, str]:
     names, slots = classes.names, classes.slots
     if isinstance(colors, Mapping):
         names = list(dict.fromkeys([*map(class_name, colors), *names]))
-    slots = np.arange(len(names)) if slots is None else slots
+    if slots is None:
+        slots = np.arange(len(names))
+    elif colors is not None:
+        slots = slots - slots.min(initial=0)
     return dict(zip(names, as_hex(class_colors(colors, names, slots)), strict=True))

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from nembed._report.plotting.coloring import ByClass, ByValue
+from nembed._report.plotting.columns import MOST_CLASSES_IN_LEGEND
 from nembed._report.plotting.fonts import printable, text_style
 from nembed._report.plotting.legends import add_color_bar, add_legend
 from nembed._report.plotting.palette import BACKGROUND, default_colors
@@ -45,7 +46,10 @@ def draw(scene: Scene, ax: Any, legend: bool | None, path: PathLike | None) -> A
     else:
         ax.margins(0.03)
         ax.set_aspect("equal", adjustable="datalim")
-    if (dimension == 2 or scene.named_by) and (names := scene.names()):
+    is_crowd = isinstance(coloring, ByClass) and len(coloring.column.names) > MOST_CLASSES_IN_LEGEND
+    if (dimension == 2 or scene.named_by or (is_crowd and legend is None)) and (
+        names := scene.names()
+    ):
         from nembed._report.plotting.name_layer import NameLayer
 
         ax.add_artist(NameLayer(ax, names, [_ink(coloring, name.number) for name in names]))

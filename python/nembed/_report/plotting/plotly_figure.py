@@ -49,11 +49,10 @@ def plotly_figure(scene: Scene, ids: str | None, page: str) -> PageFigure:
     opacity = float(np.clip(_MOST_SOLID_DOTS / (len(Z) + 1), 0.3, 1))
     identity = "row %{customdata}" if ids is None else "%{text}"
     texts = None if ids is None else _texts(scene.table[ids].tolist())
-    figure = PageFigure()
+    figure, places = PageFigure(), _compact(Z)
     figure._page = page
     for rows, marker, detail, more in _traces(len(Z), scene.coloring):
-        with np.errstate(over="ignore"):
-            axes = dict(zip("xyz", Z[rows].astype(np.float32).T, strict=False))
+        axes = dict(zip("xyz", places[rows].T, strict=False))
         figure.add_trace(
             (plotly.Scatter3d if solid else plotly.Scattergl)(
                 mode="markers",
@@ -79,6 +78,19 @@ def plotly_figure(scene: Scene, ids: str | None, page: str) -> PageFigure:
     return figure
 
 
+def _compact(Z: Array) -> Array:
+    """As float32, unless that would move points that lie far from the origin."""
+    with np.errstate(over="ignore"):
+        single = Z.astype(np.float32)
+        is_close = not len(Z) or np.abs(single - Z).max() <= 1e-5 * np.ptp(Z, axis=0).max()
+    return single if is_close else Z
+
+
+def _dates(milliseconds: Array) -> Array:
+    with np.errstate(invalid="ignore"):
+        return np.datetime_as_string(milliseconds.astype("M8[ms]"), "auto")
+
+
 def _texts(cells: list[Any]) -> Array:
     return np.array([_as_text(str(cell)) for cell in cells], object)
 
@@ -92,7 +104,11 @@ def _traces(size: int, coloring: Coloring | None) -> list[tuple[Array, Any, str,
     if not isinstance(coloring, ByClass):
         scale = as_hex(coloring.shades(np.linspace(0, 1, 16))[:, :3])
         marker = {"color": of_point, "colorscale": scale, "showscale": True}
-        return [(every, marker, "<br>%{marker.color}", {})]
+        if not coloring.column.is_time:
+            return [(every, marker, "<br>%{marker.color}", {})]
+        ends = np.array(coloring.column.range)
+        marker["colorbar"] = {"tickvals": ends, "ticktext": _dates(ends)}
+        return [(every, marker, "<br>%{hovertext}", {"hovertext": _dates(of_point)})]
     names = _texts([*coloring.column.names, "missing"])
     shades = as_hex(np.vstack([coloring.colors[:MOST_COLORS], MISSING]))
     if len(names) - 1 > MOST_CLASSES_IN_LEGEND:

@@ -9,7 +9,14 @@ import numpy as np
 
 from nembed._report.neighbors import Ties
 from nembed._report.plotting.coloring import Coloring, coloring_of
-from nembed._report.plotting.columns import Classes, Values, as_series, column_of, new_name
+from nembed._report.plotting.columns import (
+    MOST_CLASSES_IN_LEGEND,
+    Classes,
+    Values,
+    as_series,
+    column_of,
+    new_name,
+)
 from nembed._report.plotting.names import Name, Namer, is_prose
 from nembed._utils.types import Array
 from nembed._utils.validation import as_matrix, one_of, require_finite
@@ -109,7 +116,9 @@ def colored(scene: Scene, name: str, palette: Any, reference_labels: Any) -> Sce
         theirs = as_series(reference_labels, len(scene.reference), "The reference's labels")
         series = pd.concat([series, theirs], ignore_index=True) if size else theirs
     as_classes = isinstance(palette, Mapping) or scene.named_by is True
-    coloring = coloring_for(name, series, palette, as_classes and not is_fractional(series))
+    if as_classes and is_fractional(series):
+        as_classes = series.nunique() <= MOST_CLASSES_IN_LEGEND
+    coloring = coloring_for(name, series, palette, as_classes)
     return replace(
         scene,
         colored_by=name,
@@ -130,7 +139,16 @@ def is_fractional(series: Any) -> bool:
 
 
 def as_mask(highlight: Any, size: int) -> Array:
+    import pandas as pd
+
     chosen = np.asarray(highlight)
+    # Comparing labels leaves a gap where one is missing.
+    if (
+        chosen.dtype == object
+        and chosen.ndim == 1
+        and pd.api.types.infer_dtype(chosen) == "boolean"
+    ):
+        chosen = np.where(pd.isna(chosen), False, chosen).astype(bool)
     is_mask = chosen.dtype == bool or (
         size > 2 and chosen.dtype.kind in "iuf" and np.isin(chosen, (0, 1)).all()
     )
