@@ -7,7 +7,6 @@ import pytest
 import reference
 import torch
 from numpy.testing import assert_allclose, assert_array_equal
-from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss, roc_auc_score
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
@@ -96,9 +95,12 @@ def test_one_dimension_is_logistic_regression(rng):
         weight_decay=0,
         validation_fraction=0,
     ).fit(X, y)
-    theirs = LogisticRegression(C=np.inf, tol=1e-10).fit(X, y)
-    assert_allclose(ours.network_.weight.detach(), theirs.coef_, atol=2e-3)
-    assert_allclose(ours.predict_proba(X), theirs.predict_proba(X), atol=1e-3)
+    rows, weights = np.column_stack([X, np.ones(len(X))]), np.zeros(4)
+    for _ in range(20):  # Newton's method
+        p = 1 / (1 + np.exp(-rows @ weights))
+        weights += np.linalg.solve(rows.T * (p * (1 - p)) @ rows, rows.T @ (y - p))
+    assert_allclose(ours.network_.weight.detach(), [weights[:3]], atol=2e-3)
+    assert_allclose(ours.predict_proba(X), np.column_stack([1 - p, p]), atol=1e-3)
     assert ours.loss_curve_[-1] / 2 + np.log(2) == pytest.approx(
         log_loss(y, theirs.predict_proba(X)), rel=1e-4
     )

@@ -2,6 +2,7 @@
 
 import hashlib
 import http.client
+import urllib.error
 import urllib.request
 from pathlib import Path
 
@@ -78,6 +79,8 @@ def _download(folder: Path, name: str) -> Array:
         except (OSError, ValueError, http.client.HTTPException) as error:
             file.unlink(missing_ok=True)
             failures.append(str(error))
+            if isinstance(error, urllib.error.HTTPError):
+                error.close()  # it holds the connection
     raise OSError(
         f"Could not download {file.name} ({'; '.join(failures)}). Fetch "
         f"{', '.join(f'{each}.gz' for each in DIGESTS)} from {MIRRORS[0]} and put them in {folder}."
