@@ -123,12 +123,12 @@ def test_a_coarsened_fit_saves_and_resumes(tmp_path):
     assert_array_equal(loaded.transform(X[:50] + 0.1), model.transform(X[:50] + 0.1))
 
 
-@pytest.mark.usefixtures("gpu")
 def test_the_default_objective_takes_a_search_with_a_metric_of_its_own():
     Z = nembed.embed(X[:500], metric="leading columns", random_state=0)
     assert nembed.quality(X[:500, :3], Z)["recall"] > 0.6
 
 
+@pytest.mark.usefixtures("gpu")
 def test_on_the_gpu():
     check(estimator(device="cuda").fit(X))
 

@@ -167,7 +167,8 @@ def test_an_interrupt_ends_a_fit(stage, rng, request):
         "layout": ((5000, 3), {"max_iter": 10**6, "step": 0.1, "tol": 0}),
     }[stage]
     X = rng.random(shape, np.float32)
-    threading.Timer(1, signal.raise_signal, [signal.SIGINT]).start()
+    (timer := threading.Timer(1, signal.raise_signal, [signal.SIGINT])).start()
+    request.addfinalizer(timer.cancel)
     with pytest.raises(KeyboardInterrupt):
         nembed.embed(X, **keywords)
     assert np.isfinite(nembed.embed(X[:100])).all()
