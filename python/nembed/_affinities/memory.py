@@ -1,7 +1,5 @@
 """Estimates a fit's memory before it starts. docs/limits.md explains the formula."""
 
-from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 import psutil
@@ -9,7 +7,7 @@ from scipy import sparse
 
 from nembed._affinities.neighbors.pca import AXES, sample_size
 from nembed._backends.interface import Backend, Kernel
-from nembed._utils.system import address_space_limit, free_bytes
+from nembed._utils.system import address_space_limit, container_limits, free_bytes
 from nembed._utils.types import is_on_gpu
 
 _MOST_ROWS = 2**31 - 2**16 - 1
@@ -81,8 +79,6 @@ def available_bytes() -> int:
     used = psutil.Process().memory_info()
     if (limit := address_space_limit()) is not None:
         room.append(limit - used.vms)
-    for name in ("memory.max", "memory/memory.limit_in_bytes"):
-        with suppress(OSError, ValueError):
-            # Mapped files are shared pages, which the system can drop.
-            room.append(int(Path("/sys/fs/cgroup", name).read_text()) - used.rss + used.shared)
+    # Mapped files are shared pages, which the system can drop.
+    room += [limit - used.rss + used.shared for limit in container_limits()]
     return max(0, int(min(room)))

@@ -30,6 +30,15 @@ def address_space_limit() -> int | None:
     return None if limit == resource.RLIM_INFINITY else limit
 
 
+def container_limits() -> list[int]:
+    """In bytes, by either version of Linux's control groups."""
+    limits = []
+    for name in ("memory.max", "memory/memory.limit_in_bytes") if sys.platform == "linux" else ():
+        with suppress(OSError, ValueError):
+            limits.append(int(Path("/sys/fs/cgroup", name).read_text()))
+    return limits
+
+
 def free_bytes() -> int:
     """In memory and, if the system tells it, in swap."""
     # Where a sandbox hides /proc/vmstat, psutil warns of figures that are not needed here.

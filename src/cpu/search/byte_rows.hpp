@@ -14,7 +14,7 @@ const T* plain_values(const Rows& rows) {
   return values && !rows.starts && rows.metric == Metric::euclidean ? *values : nullptr;
 }
 
-// Null also unless multiplying by float(rows.factor) is all that `read` would do to them.
+// Null also unless float(rows.factor) times them is what `read` gives, short of its clipping.
 inline const float* scalable_floats(const Rows& rows) {
   const bool can_scale = !rows.origin && rows.factor > 1e-37 && rows.factor < 1e37;
   return can_scale ? plain_values<float>(rows) : nullptr;

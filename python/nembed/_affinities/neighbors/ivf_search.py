@@ -212,11 +212,13 @@ def search_itself(
 
     def attempts() -> Iterator[tuple[Pca | None, Rows, bool]]:
         """From the cheapest index to the most faithful, until one finds the neighbours."""
+        nonlocal reduced  # so that the narrower coordinates are freed
         if reduces:
             yield principal, backend.rows(reduced), True
         if reduces and axes < _AXES:
             wider = pca_to(_AXES)
-            yield wider, backend.rows(wider(backend, rows)[0]), True
+            reduced = wider(backend, rows)[0]
+            yield wider, backend.rows(reduced), True
         if not exact and backend.can_quantize and features >= LEAST_FEATURES_TO_QUANTIZE:
             yield None, rows, True
         yield None, rows, False

@@ -31,7 +31,9 @@ def read_array(path: Path) -> Array:
     except OSError as error:
         if not is_short_of_its_map(error):
             raise
-        raise ValueError(f"{path} is not a whole .npy file: it ends too soon.") from None
+        raise ValueError(
+            f"{path} is not a whole .npy file, or no room is left to map it."
+        ) from None
 
 
 def read_one_array(path: Path, read_options: ReadOptions) -> Table:
