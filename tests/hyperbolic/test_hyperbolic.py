@@ -101,9 +101,7 @@ def test_one_dimension_is_logistic_regression(rng):
         weights += np.linalg.solve(rows.T * (p * (1 - p)) @ rows, rows.T @ (y - p))
     assert_allclose(ours.network_.weight.detach(), [weights[:3]], atol=2e-3)
     assert_allclose(ours.predict_proba(X), np.column_stack([1 - p, p]), atol=1e-3)
-    assert ours.loss_curve_[-1] / 2 + np.log(2) == pytest.approx(
-        log_loss(y, theirs.predict_proba(X)), rel=1e-4
-    )
+    assert ours.loss_curve_[-1] / 2 + np.log(2) == pytest.approx(log_loss(y, p), rel=1e-4)
     assert not torch.equal(linear.weight, ours.network_.weight)
 
 
