@@ -77,7 +77,8 @@ def test_scanpy_takes_it(digits):
     cells = scanpy.AnnData(digits[0][:300, :40])
     scanpy.pp.neighbors(cells, transformer=NeighborsTransformer(n_neighbors=15))
     ids = cells.obsp["distances"].indices.reshape(300, -1)
-    assert recall(ids, distances(cells.X, cells.X), np.arange(300)) == 1
+    assert_array_equal(ids[:, 0], np.arange(300))  # as from scikit-learn's transformer
+    assert recall(ids[:, 1:], distances(cells.X, cells.X), np.arange(300)) == 1
 
 
 @pytest.mark.parametrize("metric", ["minkowski", "p"])
