@@ -82,6 +82,4 @@ def coloring_of(column: Column, palette: Any = None) -> Coloring:
     slots = column.slots
     if slots is None:
         slots = remembered_slots(column.names) if palette is None else np.arange(len(column.names))
-    elif palette is not None:
-        slots = slots - slots.min(initial=0)
     return ByClass(column, class_colors(palette, column.names, slots))

@@ -217,8 +217,5 @@ def palette(labels: Any, colors: Any = None) -> dict[str, str]:
     names, slots = classes.names, classes.slots
     if isinstance(colors, Mapping):
         names = list(dict.fromkeys([*map(class_name, colors), *names]))
-    if slots is None:
-        slots = np.arange(len(names))
-    elif colors is not None:
-        slots = slots - slots.min(initial=0)
+    slots = np.arange(len(names)) if slots is None else slots
     return dict(zip(names, as_hex(class_colors(colors, names, slots)), strict=True))

@@ -78,6 +78,7 @@ def class_colors(palette: Any, names: Sequence[str], slots: Array) -> Array:
         absent = np.array([name not in given for name in names], bool)
         colors[absent] = _unlike(_rgb(list(given.values())), int(absent.sum()))
         return colors
+    slots = slots - slots.min(initial=0)  # or noise, at −1, would share a class's colour
     if _is_color_map(palette):
         shades = color_map(palette)
         if shades.N > 64:  # a gradient, which the classes span
