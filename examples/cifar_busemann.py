@@ -1,88 +1,70 @@
-"""The paper's CIFAR experiment: a ResNet-32 trained with the Busemann loss.
+"""The Busemann paper's CIFAR experiment, with a network that is small enough for a CPU.
 
-NOT RUN: it needs a GPU, torchvision and some hours, and none of its results has been measured.
+    pip install "nembed[torch]"
+    python examples/cifar_busemann.py cifar-10-python.tar.gz
 
-    python examples/cifar_busemann.py --classes 100 --dimension 5
+The archives are Krizhevsky's, from https://www.cs.toronto.edu/~kriz/cifar.html.
+After an interruption, the same command goes on from the last whole epoch.
 """
 
 import argparse
+import sys
 from pathlib import Path
 
 import torch
-from torch import Tensor, nn
-from torch.utils.data import DataLoader
-from torchvision import datasets, transforms
-
-from nembed import hyperbolic
+from cifar.images import read_images
+from cifar.training import LOSSES, Recipe, train_and_test
 
 
-def convolution(inputs: int, outputs: int, stride: int = 1) -> nn.Sequential:
-    return nn.Sequential(
-        nn.Conv2d(inputs, outputs, 3, stride, 1, bias=False), nn.BatchNorm2d(outputs)
+def positive(text: str) -> int:
+    if int(text) < 1:
+        raise ValueError
+    return int(text)
+
+
+def parsed() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-
-
-class Residual(nn.Module):
-    def __init__(self, inputs: int, outputs: int) -> None:
-        super().__init__()
-        self.stride, self.added = outputs // inputs, outputs - inputs
-        self.body = nn.Sequential(
-            convolution(inputs, outputs, self.stride), nn.ReLU(), convolution(outputs, outputs)
-        )
-
-    def forward(self, x: Tensor) -> Tensor:
-        shortcut = nn.functional.pad(
-            x[:, :, :: self.stride, :: self.stride], (0, 0, 0, 0, 0, self.added)
-        )
-        return torch.relu(self.body(x) + shortcut)
-
-
-def resnet32(dimension: int) -> nn.Module:
-    widths = [16] * 6 + [32] * 5 + [64] * 5
-    blocks = map(Residual, widths, widths[1:])
-    head = nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(64, dimension)
-    return nn.Sequential(convolution(3, 16), nn.ReLU(), *blocks, *head)
-
-
-def images(folder: Path, classes: int, train: bool) -> DataLoader[tuple[Tensor, int]]:
-    varied = (
-        [transforms.RandomCrop(32, padding=4), transforms.RandomHorizontalFlip()] if train else []
-    )
-    steps = transforms.Compose([*varied, transforms.ToTensor(), transforms.Normalize(0.48, 0.26)])
-    kind = datasets.CIFAR10 if classes == 10 else datasets.CIFAR100
-    return DataLoader(kind(folder, train, steps, download=True), 128, shuffle=train, num_workers=4)
+    add, default = parser.add_argument, "default: %(default)s"
+    add("images", type=Path, help="a CIFAR archive, or a folder with train/CLASS and test/CLASS")
+    add("--loss", choices=LOSSES, default=Recipe.loss, help=default)
+    add("--dimension", type=positive, default=Recipe.dimension, help=f"of the ball; {default}")
+    add("--slope", type=float, default=Recipe.slope, help=f"of the penalty; {default}")
+    add("--epochs", type=positive, default=Recipe.epochs, help=default)
+    add("--width", type=positive, default=Recipe.width, help=f"of the network; {default}")
+    add("--device", choices=["cpu", "cuda"], help="default: cuda if PyTorch finds a GPU")
+    add("--out", type=Path, default=Path("cifar-results"), help=default)
+    options = parser.parse_args()
+    if options.device == "cuda" and not torch.cuda.is_available():
+        parser.error("--device cuda needs an NVIDIA GPU and a build of PyTorch for it")
+    if not 0 <= options.slope < float("inf"):
+        parser.error("--slope must be a number from 0 upwards")
+    return options
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--classes", type=int, choices=[10, 100], default=10)
-    parser.add_argument("--dimension", type=int, default=2)
-    parser.add_argument("--slope", type=float, default=0.1)
-    parser.add_argument("--data", type=Path, default=Path("cifar"))
-    parser.add_argument("--device", default="cuda")
-    options = parser.parse_args()
-    device = options.device
+    options = parsed()
+    device = options.device or ("cuda" if torch.cuda.is_available() else "cpu")
+    recipe = Recipe(
+        options.loss, options.dimension, options.slope, options.epochs, width=options.width
+    )
+    data = read_images(options.images)
+    options.out.mkdir(parents=True, exist_ok=True)
+    checkpoint = options.out / f"{recipe.name(data)}.pt"
 
-    train, test = (images(options.data, options.classes, train) for train in (True, False))
-    network = resnet32(options.dimension).to(device)
-    prototypes = hyperbolic.prototypes(options.classes, options.dimension)
-    criterion = hyperbolic.BusemannLoss(prototypes, options.slope).to(device)
-    optimizer = torch.optim.Adam(network.parameters(), lr=5e-4, weight_decay=5e-5)
-    schedule = torch.optim.lr_scheduler.MultiStepLR(optimizer, [1000, 1100], gamma=0.1)
-    for epoch in range(1, 1111):
-        network.train()
-        for x, y in train:
-            optimizer.zero_grad()
-            criterion(network(x.to(device)), y.to(device)).backward()
-            optimizer.step()
-        schedule.step()
-        if epoch % 10 == 0:
-            network.eval()
-            with torch.no_grad():
-                directions = criterion.prototypes.float().T
-                right = [(network(x.to(device)) @ directions).argmax(1).cpu() == y for x, y in test]
-            print(f"epoch {epoch}: test accuracy {torch.cat(right).float().mean():.3f}")
+    result = train_and_test(data, recipe, checkpoint, device)
+    print(f"{result.is_right.mean():.1%} of the test images are right.")
+    print(f"The confidence tells right from wrong with an AUC of {result.auc:.3f}.")
+    if recipe.dimension == 2:
+        result.draw(data, path=(picture := checkpoint.with_suffix(".png")))
+        print(f"The disc is in {picture}.")
 
 
 if __name__ == "__main__":
-    main()
+    try:
+        main()
+    except (OSError, ValueError, FloatingPointError) as error:
+        sys.exit(f"Error: {error}")
+    except KeyboardInterrupt:
+        sys.exit("Interrupted. The same command resumes.")
