@@ -96,5 +96,5 @@ def _dense(inputs: int, outputs: int) -> nn.Module:
 def has_bfloat16(device: torch.device) -> bool:
     """Where the processor would emulate it, float32 is faster."""
     if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
-    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
+    return bool(torch.cpu._is_avx512_bf16_supported())

@@ -95,7 +95,8 @@ def _prototypes(names: list[str], dimension: int) -> Any:
 
 def _loss(recipe: Recipe, points: Any, device: str) -> Callable[[Tensor, Tensor], Tensor]:
     if recipe.loss == "busemann":
-        return hyperbolic.BusemannLoss(points, recipe.slope).to(device)
+        loss: torch.nn.Module = hyperbolic.BusemannLoss(points, recipe.slope)
+        return loss.to(device)
     power = {"cosine": 1, "squared-cosine": 2}[recipe.loss]
     return partial(_cosine_loss, torch.from_numpy(points).float().to(device), power)
 
@@ -182,7 +183,7 @@ def _outputs(network: Network, split: Split, device: str) -> Any:
     network.eval()
     outputs = []
     with torch.no_grad():
-        for inputs in torch.from_numpy(split.inputs).split(_BATCH_SIZE):
+        for inputs in torch.split(torch.from_numpy(split.inputs), _BATCH_SIZE):
             views = inputs, inputs.flip(3)
             outputs.append(torch.stack([network(view.to(device)) for view in views]).mean(0).cpu())
     return torch.cat(outputs).double().numpy()
