@@ -3,6 +3,8 @@
 // point of the block at once. So the cost follows the query's members, not all features.
 #include "search/scan_bits.hpp"
 
+#include <utility>
+
 #include "runtime/groups.hpp"
 #include "search/ranking.hpp"
 #include "search/terms.hpp"
@@ -42,42 +44,135 @@ struct BySize {
 
 // Adds a and b to a digit, and returns the carry.
 NEMBED_INLINE V add_two(V& digit, V a, V b) {
+#if defined(__AVX512F__)
+  // The majority of three bits and their parity, for which GCC takes twice the instructions.
+  const auto x = __m512i(digit), y = __m512i(a), z = __m512i(b);
+  digit = V(_mm512_ternarylogic_epi64(x, y, z, 0x96));
+  return V(_mm512_ternarylogic_epi64(y, x, z, 0xe8));
+#else
   const V odd = a ^ b, carry = (a & b) | (odd & digit);
   digit ^= odd;
   return carry;
+#endif
 }
+
+NEMBED_INLINE Index count_of(V set) {
+  Index count = 0;
+  for (int w = 0; w < W; ++w) count += std::popcount(set[w]);
+  return count;
+}
+
+// What a query shares with each point of a block. With `Digits` other than 0 it is in registers.
+template <int Digits>
+class Counts {
+ public:
+  // `offsets` are those of the query's features in the block, in eights.
+  NEMBED_INLINE Counts(const Word* block, std::span<const std::uint32_t> offsets, int digits)
+      : digits_(digits) {
+    V ones{}, twos{}, fours{};
+    for (int d = 3; d < this->digits(); ++d) bits_[d] = V{};
+    for (const std::uint32_t *at = offsets.data(), *end = at + offsets.size(); at < end; at += 8) {
+      const auto add_four = [&](const std::uint32_t* four) {
+        const V a = add_two(ones, load(block + four[0]), load(block + four[1]));
+        return add_two(twos, a, add_two(ones, load(block + four[2]), load(block + four[3])));
+      };
+      const V a = add_four(at);
+      V carry = add_two(fours, a, add_four(at + 4));
+      for (int d = 3; d < this->digits(); ++d) carry &= std::exchange(bits_[d], bits_[d] ^ carry);
+    }
+    bits_[0] = ones, bits_[1] = twos, bits_[2] = fours;
+  }
+
+  int digits() const { return Digits ? Digits : digits_; }
+
+  // `least` must fit into the digits.
+  NEMBED_INLINE V at_least(Index least) const {
+    V enough = ~V{};
+    for (int d = 0; d < digits(); ++d) {
+      const V is_zero = splat<V>(Word(least >> d & 1) - 1);
+      enough = (enough & bits_[d]) | (is_zero & (enough | bits_[d]));
+    }
+    return enough;
+  }
+
+  // The k points that share most, and those that tie with the last of them.
+  NEMBED_INLINE V highest(Index k) const {
+    Index least = 0;
+    for (int d = digits() - 1; d >= 0; --d)
+      least |= Index(count_of(at_least(least | Index{1} << d)) >= k) << d;
+    return at_least(least);
+  }
+
+  // Calls visit(point, count).
+  template <class Visit>
+  NEMBED_INLINE void for_each(V points, const Visit& visit) const {
+    std::array<Word, W> words[Digits ? Digits : 64];
+    for (int d = 0; d < digits(); ++d) store(words[d].data(), bits_[d]);
+    each_member(std::bit_cast<std::array<Word, W>>(points).data(), W, [&](Index i) {
+      Index count = 0;
+      for (int d = 0; d < digits(); ++d) count |= Index(words[d][i >> 6] >> (i & 63) & 1) << d;
+      visit(i, count);
+    });
+  }
+
+ private:
+  V bits_[Digits ? Digits : 64];
+  int digits_;
+};
+
+struct Block {
+  const Word* words;
+  const Index* sizes;  // rising
+  const Id* ids;
+  Index count;
+};
 
 class Query {
  public:
-  Query(bool is_jaccard, const Word* words, Index count) : is_jaccard_(is_jaccard) {
+  Query(bool is_jaccard, const Word* words, Index count, Index k, std::uint64_t hash)
+      : is_jaccard_(is_jaccard), k_(k) {
     each_member(words, count, [&](Index feature) { offsets_.push_back(feature * W); });
     size_ = offsets_.size();
-    digits_ = std::max(4, int(std::bit_width(offsets_.size())));
     offsets_.resize(round_up(size_, 8), 64 * count * W);  // a feature that no point has
+    ranking.start(k, hash);
   }
 
   Ranking ranking;
 
-  // `sizes` and `ids` are those of the block's `count` points.
-  NEMBED_INLINE void meet(const Word* block, const Index* sizes, const Id* ids, Index count) {
-    const auto needed = Index(std::max(0.0, slope_ * double(size_ + sizes[0]) + offset_));
-    if (needed > std::min(size_, sizes[count - 1])) return;
-    V digits[64];
-    count_shared(block, digits);
-    V enough = ~V{};
-    for (int d = 0; d < digits_; ++d) {
-      const V is_zero = splat<V>(Word(needed >> d & 1) - 1);
-      enough = (enough & digits[d]) | (is_zero & (enough | digits[d]));
+  NEMBED_INLINE void meet(const Block& block) {
+    if (needed_in(block) > std::min(size_, block.sizes[block.count - 1])) return;
+    size_ < 1 << usual_digits ? meet<usual_digits>(block) : meet<0>(block);
+  }
+
+ private:
+  static constexpr int usual_digits = 6;
+
+  Index needed_in(const Block& block) const {
+    return Index(std::max(0.0, slope_ * double(size_ + block.sizes[0]) + offset_));
+  }
+
+  template <int Digits>
+  NEMBED_INLINE void meet(const Block& block) {
+    const Counts<Digits> shared(block.words, offsets_, int(std::bit_width(Word(size_))));
+    V passing = shared.at_least(needed_in(block));
+    if (!any_lane(std::bit_cast<Vec<Id>>(passing) != 0)) return;
+    if (count_of(passing) > 2 * k_) {
+      // The likeliest leave a limit that spares most of the others.
+      const V likeliest = shared.highest(k_);
+      offer(block, shared, likeliest);
+      passing = shared.at_least(std::min(needed_in(block), size_)) & ~likeliest;
     }
-    if (!any_lane(std::bit_cast<Vec<Id>>(enough) != 0)) return;
-    const auto passing = std::bit_cast<std::array<Word, W>>(enough);
-    each_member(passing.data(), W, [&](Index i) {
-      if (i >= count) return;
-      Index shared = 0;
-      for (int d = 0; d < digits_; ++d) shared |= Index(digits[d][i >> 6] >> (i & 63) & 1) << d;
-      const auto either = double(size_ + sizes[i] - shared), differing = either - double(shared);
+    offer(block, shared, passing);
+  }
+
+  template <int Digits>
+  NEMBED_INLINE void offer(const Block& block, const Counts<Digits>& counts, V points) {
+    counts.for_each(points, [&](Index i, Index shared) {
+      if (i >= block.count) return;
+      const auto either = double(size_ + block.sizes[i] - shared);
+      const double differing = either - double(shared);
       ranking.offer(is_jaccard_ ? Jaccard::total(Tally<double>{differing, either}) : differing,
-                    ids[i]);
+                    block.ids[i]);
     });
     // Within the limit, a point shares at least slope * (both sizes) + offset members. That is
     // rounded up, but for a margin.
@@ -86,27 +181,9 @@ class Query {
     offset_ = (is_jaccard_ ? 0 : -limit / 2) + 0.999;
   }
 
- private:
-  NEMBED_INLINE void count_shared(const Word* block, V* digits) const {
-    V ones{}, twos{}, fours{}, eights{};
-    for (int d = 4; d < digits_; ++d) digits[d] = V{};
-    for (const std::uint32_t *at = offsets_.data(), *end = at + offsets_.size(); at < end;
-         at += 8) {
-      const auto add_four = [&](const std::uint32_t* four) {
-        const V a = add_two(ones, load(block + four[0]), load(block + four[1]));
-        return add_two(twos, a, add_two(ones, load(block + four[2]), load(block + four[3])));
-      };
-      const V a = add_four(at);
-      V carry = add_two(eights, add_two(fours, a, add_four(at + 4)), V{});
-      for (int d = 4; d < digits_; ++d) carry = add_two(digits[d], carry, V{});
-    }
-    digits[0] = ones, digits[1] = twos, digits[2] = fours, digits[3] = eights;
-  }
-
   bool is_jaccard_;
   std::vector<std::uint32_t> offsets_;  // of its features in a block
-  Index size_;
-  int digits_;
+  Index k_, size_;
   double slope_ = 0, offset_ = 0;
 };
 
@@ -138,8 +215,8 @@ void scan_bits(Measure measure, const Asked& asked, BitPoints points, std::span<
     std::vector<Query> task;
     for (Index q = begin; q < end; ++q) {
       const Id query = asked.chosen[asking.order[q]];
-      task.emplace_back(measure.kind == Measure::jaccard, queries[query], queries.cols);
-      task.back().ranking.start(out.ids.cols, asked.hashes[query]);
+      task.emplace_back(measure.kind == Measure::jaccard, queries[query], queries.cols,
+                        out.ids.cols, asked.hashes[query]);
     }
     // Points of the queries' own size go first, and leave a limit that few others pass.
     const auto alike = std::ranges::lower_bound(known.sizes, asking.sizes[(begin + end) / 2]);
@@ -152,13 +229,14 @@ void scan_bits(Measure measure, const Asked& asked, BitPoints points, std::span<
     const std::size_t piece = round_up(chunk_count(stride * sizeof(Word), task.size()), 64);
     for (Index turn = 0; turn < blocks; ++turn) {
       const Index at = turns[turn] * block_size, next = turns[std::min(turn + 1, blocks - 1)];
+      const Block block{&transposed[turns[turn] * stride], &known.sizes[at], &ids[at],
+                        std::min(block_size, size - at)};
       auto wanted = std::as_bytes(std::span(&transposed[next * stride], stride));
       for (Query& query : task) {
         // Meanwhile the next block comes from memory, a little at a time.
         prefetch(wanted.first(std::min(piece, wanted.size())));
         wanted = wanted.subspan(std::min(piece, wanted.size()));
-        query.meet(&transposed[turns[turn] * stride], &known.sizes[at], &ids[at],
-                   std::min(block_size, size - at));
+        query.meet(block);
       }
     }
     for (Index q = begin; q < end; ++q) task[q - begin].ranking.finish(out, asking.order[q]);
