@@ -13,8 +13,11 @@ namespace {
 using V = Vec<float>;
 constexpr int W = lanes<float>;
 
-// A larger block reads each list for more queries, and should stay in the second-level cache.
-constexpr Index bytes_per_block = 640 << 10, least_block = 64;
+// A larger block reads each list for more queries. The parts of it that a visit touches should stay
+// in the second-level cache.
+constexpr Index bytes_per_block = 1280 << 10, least_block = 64;
+// Of the next list, during the products of one panel. More at once would stall them.
+constexpr std::size_t bytes_asked_per_panel = 1024;
 // A block that takes much longer than this many products would not notice an interrupt.
 constexpr double most_products_per_block = 2e9;
 // The part of a list that every tile of a block meets before the next part is read.
@@ -97,6 +100,11 @@ class InvertedLists final : public IvfIndex {
     }
   }
 
+  std::span<const std::byte> panels_of(Index list) const {
+    const Index columns = starts_[list + 1] - starts_[list];
+    return std::as_bytes(std::span(panels_).subspan(starts_[list] * words_, columns * words_));
+  }
+
   template <bool IsPoint>
   NEMBED_INLINE Code encode(const float* row, Index list, float* spare, Word* out) const {
     return Residuals::template encode<IsPoint>(row, &centres_[list * padded_], features_, spare,
@@ -151,6 +159,7 @@ class InvertedLists final : public IvfIndex {
       for (std::size_t turn = 1; turn < lists.size(); ++turn) {
         const Index visitors = visits.starts[turn + 1] - visits.starts[turn];
         if (visitors > size) throw std::invalid_argument("a query probes a list twice");
+        coming_ = index_.panels_of(lists[std::min(turn + 1, lists.size() - 1)]);
         scan(lists[turn], &visits.members[visits.starts[turn]], visitors);
       }
     }
@@ -208,6 +217,9 @@ class InvertedLists final : public IvfIndex {
       float* hit_scores = hit_scores_.data();
       Index hits = 0;
       for (Index column = 0; column < end - begin; column += panel_width) {
+        const std::size_t asked = std::min(coming_.size(), bytes_asked_per_panel);
+        prefetch(coming_.first(asked));
+        coming_ = coming_.subspan(asked);
         Vec<Word> sums[Height][panel_vectors];
         NEMBED_UNROLL
         for (int r = 0; r < Height; ++r) {
@@ -286,6 +298,7 @@ class InvertedLists final : public IvfIndex {
     Buffer<Word> tiles_;  // the visitors of one list, relative to its centre
     Buffer<Code> codes_;
     Buffer<float> hit_scores_;
+    std::span<const std::byte> coming_;  // what of the next list has not been asked for yet
     Id hit_places_[most_hits + 1];  // a panel's first column within the pass, plus the tile's row
     static_assert(tile_rows <= panel_width);
   };
