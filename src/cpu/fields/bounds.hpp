@@ -28,7 +28,7 @@ struct Bounds {
 template <class Real, int D>
 Bounds<Real, D> bounds_of(Matrix<const Real> points) {
   using V = Vec<Real>;
-  constexpr Index chunk = 16384;
+  constexpr Index chunk = 4096;
   std::vector<Bounds<Real, D>> parts(chunk_count(points.rows, chunk));
   parallel_chunks(points.rows, chunk, [&](Index begin, Index end) {
     // D vectors hold a whole number of points, so each lane always sees the same axis.

@@ -56,7 +56,7 @@ class Boxes {
   void write_sums(Sums<Real> out, const Fill& fill) const {
     Buffer<Real> values(positions_.size()), forces(values.size() * D);
     fill(Sums<Real>{values.data(), forces.data()});
-    parallel_chunks(values.size(), 16384, [&](Index begin, Index end) {
+    parallel_chunks(values.size(), points_per_task, [&](Index begin, Index end) {
       for (Index n = begin; n < end; ++n) {
         const Index i = positions_[n], soon = positions_[std::min(n + look_ahead, end - 1)];
         __builtin_prefetch(&values[soon]);
@@ -75,6 +75,7 @@ class Boxes {
   static constexpr Real farthest_box = 1 << 30;
   // There are more streams than the processor follows by itself.
   static constexpr Index look_ahead = 48, batch = 128;
+  static constexpr Index points_per_task = 4096;
 
   static std::int32_t floor_of(Real x) {
     const auto truncated = std::int32_t(x);
@@ -112,7 +113,7 @@ class Boxes {
       for (Index n = 0; n < points.rows; ++n) slots[n] = table_.insert(key_of(points[n]));
       return table_.keys().size();
     }
-    parallel_chunks(points.rows, 8192, [&](Index begin, Index end) {
+    parallel_chunks(points.rows, points_per_task, [&](Index begin, Index end) {
       const Real* __restrict coordinates = points.data;
       Id* __restrict out = slots;
       for (Index n = begin; n < end; ++n) out[n] = slot_of(key_of(coordinates + n * D));

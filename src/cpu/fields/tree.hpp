@@ -34,7 +34,7 @@ class Tree {
   explicit Tree(Sources<Real> sources) : bodies(sources.points.rows) {
     if (bodies.empty()) return;
     const Cube root = cube_around(bounds_of<Real, D>(sources.points));
-    parallel_chunks(sources.points.rows, 16384, [&](Index begin, Index end) {
+    parallel_chunks(sources.points.rows, 4096, [&](Index begin, Index end) {
       for (Index n = begin; n < end; ++n) {
         std::copy_n(sources.points[n], D, bodies[n].at.begin());
         bodies[n].weight = sources.weights ? sources.weights[n] : 1;
