@@ -37,6 +37,7 @@ def embed(X: Any, *, return_model: bool = False, **keywords: Any) -> Floats | Lo
     """
     if not is_annotated(X):
         model = LogElasticEmbedding(**keywords)
+        model._guards_rows = return_model
         return model.fit(X) if return_model else model.fit_transform(X)
     key = keywords.get("key_added", KEY)
     model = embedded_cells(X, keywords, for_new_cells=return_model)

@@ -88,6 +88,8 @@ class Model(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, me
     random_state: Seed
     verbose: int
     _extras: Extras
+    # Off where nobody gets to see the model, which spares a copy or a checksum of X.
+    _guards_rows = True
 
     # What a subclass says
 
@@ -154,6 +156,8 @@ class Model(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, me
             X._source.require_rows_unchanged()
             return self._fitted(X, X, backend, self.random_state, y)
         given = backend.checked(X, "X")
+        if not self._guards_rows:
+            return self._fitted(X, given, backend, self.random_state, y)
         data = given if self.metric == "precomputed" else kept(given)
         result = self._fitted(X, data, backend, self.random_state, y)
         result.affinities._seal_against(given)
