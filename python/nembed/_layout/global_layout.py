@@ -62,8 +62,7 @@ def _among(
 
 
 def _scaling(backend: Backend, dimension: int, wanted: Floats, landmarks: Ids) -> Floats:
-    with serial_blas():
-        start = np.ascontiguousarray(_classical(wanted, landmarks, dimension), np.float32)
+    start = np.ascontiguousarray(_classical(wanted, landmarks, dimension), np.float32)
     wanted, landmarks, start = map(backend.to_device, (wanted, landmarks, start))
     points: Floats = on_host(backend.arrays.scale_to_landmarks(wanted, landmarks, _STEPS, start))
     return points
@@ -103,7 +102,8 @@ def _classical(distances: Floats, landmarks: Ids, dimension: int) -> Array:
     squared = np.square(distances, dtype=np.float64)
     squared -= squared[:, landmarks].mean(axis=1, keepdims=True)
     squared -= squared.mean(axis=0)
-    values, vectors = np.linalg.eigh(squared[:, landmarks])
+    with serial_blas():
+        values, vectors = np.linalg.eigh(squared[:, landmarks])
     is_real = values[:dimension] < 1e-9 * values[0]
     axes = vectors[:, :dimension][:, is_real] / np.sqrt(-values[:dimension][is_real])
     return np.pad(np.einsum("ln,ld->nd", squared, axes), [(0, 0), (0, dimension - axes.shape[1])])
