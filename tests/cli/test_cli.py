@@ -77,6 +77,7 @@ def test_fit_project_and_reconstruct(X, digits):
         ("fit data.npy -o map.csv --plot map.doc", "end its name in"),
         ("fit data.npy -o map.csv --labels short.npy", "each of 300"),
         ("fit data.npy -o map.csv --perplexity -3", "perplexity"),
+        ("fit data.npy -o map.csv --recall 95", "recall must be"),
         ("fit data.npy -o map.csv --objective eigenmaps --max-iter 5", "--max-iter does not apply"),
         ("fit data.npy", "with -o"),
         ("fit data.npy -o map.h5ad", "end its name in"),
