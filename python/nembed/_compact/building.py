@@ -83,18 +83,16 @@ def built(
     points = np.ascontiguousarray(Z[rows], np.float32)
     is_ordinary = _are_ordinary(scores, points, count)
     kept = held + np.flatnonzero(is_ordinary[held:])
-    cells, groups = _cells(scores[kept], rest[kept], points[kept], count)
-    cells = replace(cells, faintness=_faintness(basis, scores))
+    faintness = _faintness(basis, scores)
+    cells, groups = _cells(scores[kept], rest[kept], points[kept], count, faintness)
     tests = scores[:held], rest[:held]
     cells = _tuned(cells, tests, points[:held])
     usual = Strangeness.of(cells.found(*tests).strangeness)
     # Few rows cannot spare any. Their final cells are finer, so the scale errs towards usual.
     if held > _SPARED_SHARE * len(rows):
         kept = np.flatnonzero(is_ordinary)
-        whole, groups = _cells(scores[kept], rest[kept], points[kept], count)
-        cells = replace(
-            cells, means=whole.means, radii=whole.radii, places=whole.places, extents=whole.extents
-        )
+        whole, groups = _cells(scores[kept], rest[kept], points[kept], count, faintness)
+        cells = replace(whole, softness=cells.softness, is_rough=cells.is_rough)
     votes = [
         _votes(name, each, rows[kept], groups, len(cells.means))
         for name, each in annotations.items()
@@ -110,7 +108,6 @@ def _basis(
     origin = None
     if metric == "euclidean" and not sparse.issparse(some):
         origin = (factor * some.astype(np.float64)).mean(axis=0)
-    # So many axes are far too few to give any row back.
     most = min(_AXES[-1], features, max(some.shape[0] // LEAST_ROWS, 1), room // (3 * features))
     if most < min(_AXES[0] // 2, features, some.shape[0] // LEAST_ROWS):
         kind = "sparse " * sparse.issparse(some)
@@ -203,7 +200,9 @@ def _tuned(cells: Cells, tests: tuple[Floats, Floats], places: Floats) -> Cells:
     return rough if (rough.nearest(some)[0] == exact[0]).all(axis=1).mean() > 0.995 else cells
 
 
-def _cells(scores: Floats, rest: Floats, points: Floats, most: int) -> tuple[Cells, Ids]:
+def _cells(
+    scores: Floats, rest: Floats, points: Floats, most: int, faintness: Floats
+) -> tuple[Cells, Ids]:
     """Also returns each row's cell."""
     groups = native.cut_into_patches(points, LEAST_ROWS, most)
     sizes = np.bincount(groups)
@@ -217,7 +216,7 @@ def _cells(scores: Floats, rest: Floats, points: Floats, most: int) -> tuple[Cel
         np.maximum(each, 1e-4 * each.mean() or 1e-12).astype(np.float32)
         for each in (radii, spreads)
     )
-    return Cells(means, radii, places, extents, np.zeros(scores.shape[1] + 1, np.float32)), groups
+    return Cells(means, radii, places, extents, faintness), groups
 
 
 def _votes(name: str, annotation: Annotation, rows: Ids, groups: Ids, count: int) -> Votes:

@@ -9,9 +9,10 @@ from nembed._clusters.clusters import Clusters
 from nembed._compact.building import LEAST_ROWS, built
 from nembed._compact.kept_clusters import FINEST
 from nembed._compact.model import METRICS, CompactModel
+from nembed._neighbors import kernels
 from nembed._neighbors.copies import findable_rows
 from nembed._neighbors.magnitudes import ceiling_of
-from nembed._neighbors.search import Training
+from nembed._neighbors.rows import readable
 from nembed._utils.archive import write_archive_to
 from nembed._utils.packing import pack_value
 from nembed._utils.types import Array, on_host
@@ -32,7 +33,11 @@ def compacted(model: "Model", megabytes: float) -> CompactModel:
             "A compact model keeps means of rows, which suit the Euclidean, cosine and correlation "
             f"metrics, but not {name}. Use the full model."
         )
-    annotations, extras = model._annotations, _extras_of(model)
+    annotations, extras, rows = model._annotations, _extras_of(model), search.rows
+    if model._encoder is not None:
+        common = model._encoder.without_rare(LEAST_ROWS)
+        extras |= {"table": common.packed(), "is_encoded": not model._encoder.is_verbatim}
+        rows = common.forgetting(rows)
     if "clusters" in model._extras:
         annotations |= {FINEST: model.clusters_._finest()}
     size = len(model.embedding_)
@@ -42,26 +47,15 @@ def compacted(model: "Model", megabytes: float) -> CompactModel:
         else findable_rows(on_host(search.originals))
     )
     taken = _bytes_of([extras, *({"classes": each.classes} for each in annotations.values())])
-    rows = search.rows
-    if model._encoder is not None:
-        rows = model._encoder.without_rare(LEAST_ROWS).forgetting(rows)
-    extras["largest"] = ceiling_of(Training(on_host(rows), metric, None).largest)
+    extras["largest"] = ceiling_of(kernels.largest_magnitude(readable(on_host(rows))))
     parts = built(rows, str(metric), distinct, model.embedding_, annotations, megabytes, taken)
     return CompactModel(*parts, model._frozen.usual_entries, extras)
 
 
 def _extras_of(model: "Model") -> dict[str, Any]:
-    names, encoder = (
-        getattr(model, "feature_names_in_", model._extras.get("columns")),
-        model._encoder,
-    )
+    names = getattr(model, "feature_names_in_", model._extras.get("columns"))
     extras: dict[str, Any] = {"names": None if names is None else list(names)}
     extras |= {key: value for key, value in model._extras.items() if key in ("cells", "counters")}
-    if encoder is not None:
-        extras |= {
-            "table": encoder.without_rare(LEAST_ROWS).packed(),
-            "is_encoded": not encoder.is_verbatim,
-        }
     if "clusters" in model._extras:
         extras["clusters"] = _without_rows(model.clusters_)
     return extras

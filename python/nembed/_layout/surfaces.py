@@ -50,8 +50,8 @@ def surface_degrees(levels: list[Level]) -> Floats | None:
 def _degrees(levels: list[Level]) -> Floats:
     local, graph = levels[-1].backend.local, levels[-1].graph.whole()
     xp, (ends, weights, overlaps) = local.xp, _edges(local, graph)
-    rest = (1 - weights.sum(axis=1) / xp.maximum(graph.degrees(), 1e-30)).astype(np.float32)
-    weights /= xp.maximum(weights.sum(axis=1, keepdims=True), 1e-30)
+    heaviest = weights.sum(axis=1)
+    weights /= xp.maximum(heaviest[:, None], 1e-30)
     counts = xp.maximum((ends >= 0).sum(axis=1), 1).astype(np.float32)
     shares = ((ends >= 0) & (overlaps < _SHORT_CUT)).sum(axis=1, dtype=np.float32) / counts
 
@@ -62,6 +62,7 @@ def _degrees(levels: list[Level]) -> Floats:
 
     degrees = xp.clip((_SHARES[1] - smoothed(shares)) / (_SHARES[1] - _SHARES[0]), 0, 1) ** 2
     if len(levels) > 1:
+        rest = (1 - heaviest / xp.maximum(graph.degrees(), 1e-30)).astype(np.float32)
         degrees *= xp.clip((_RESTS[1] - smoothed(rest)) / (_RESTS[1] - _RESTS[0]), 0, 1)
     if float(degrees.max()) > _LEAST_DEGREE:
         noise = _diffused_noise(local, graph)
