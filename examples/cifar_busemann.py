@@ -8,6 +8,7 @@ After an interruption, the same command goes on from the last whole epoch.
 """
 
 import argparse
+import os
 import sys
 from pathlib import Path
 
@@ -28,7 +29,12 @@ def parsed() -> argparse.Namespace:
     )
     add, default = parser.add_argument, "default: %(default)s"
     add("images", type=Path, help="a CIFAR archive, or a folder with train/CLASS and test/CLASS")
-    add("--loss", choices=LOSSES, default=Recipe.loss, help=default)
+    add(
+        "--loss",
+        choices=LOSSES,
+        default=Recipe.loss,
+        help=f"the others are (1 - cos)^2 and 1 - cos; {default}",
+    )
     add("--dimension", type=positive, default=Recipe.dimension, help=f"of the ball; {default}")
     add("--slope", type=float, default=Recipe.slope, help=f"of the penalty; {default}")
     add("--epochs", type=positive, default=Recipe.epochs, help=default)
@@ -38,6 +44,8 @@ def parsed() -> argparse.Namespace:
     options = parser.parse_args()
     if options.device == "cuda" and not torch.cuda.is_available():
         parser.error("--device cuda needs an NVIDIA GPU and a build of PyTorch for it")
+    if options.out.is_file():
+        parser.error("--out must be a folder")
     if not 0 <= options.slope < float("inf"):
         parser.error("--slope must be a number from 0 upwards")
     return options
@@ -50,8 +58,14 @@ def main() -> None:
         options.loss, options.dimension, options.slope, options.epochs, width=options.width
     )
     data = read_images(options.images)
+    if recipe.dimension == 1 and len(data.names) > 2:
+        raise ValueError("One dimension has room for two classes. Raise --dimension.")
     options.out.mkdir(parents=True, exist_ok=True)
+    if not os.access(options.out, os.W_OK):
+        raise PermissionError(f"{options.out} cannot be written to. Choose another --out.")
     checkpoint = options.out / f"{recipe.name(data)}.pt"
+    if checkpoint.exists():
+        print(f"Going on from {checkpoint}.")
 
     result = train_and_test(data, recipe, checkpoint, device)
     print(f"{result.is_right.mean():.1%} of the test images are right.")

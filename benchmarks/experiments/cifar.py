@@ -1,7 +1,7 @@
 """The Busemann paper's CIFAR experiment, with its baseline and with plain 1 − cos."""
 
 import importlib.util
-from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -32,25 +32,22 @@ def run(bench: Bench) -> None:
             bench.say(f"Skipped cifar-{classes}: it is not in the --data folder.")
             continue
         for dimension in dimensions:
-            recipe = partial(Recipe, dimension=dimension, epochs=epochs, width=bench.size(4, 32))
-            results = {
-                loss: bench.measure(
-                    recipe(loss).name(images), _figures, bench, images, recipe(loss)
-                )
-                for loss in LOSSES
-            }
+            results = {}
+            for loss in LOSSES:
+                recipe = Recipe(loss, dimension, epochs=epochs, width=bench.size(4, 32))
+                file = bench.file(".pt").with_stem(recipe.name(images))
+                results[loss] = bench.measure(file.stem, _figures, bench, images, recipe, file)
+                file.unlink(missing_ok=True)
             title = f"{classes} classes in {dimension}-D, {epochs} epochs"
             bench.table([{title: loss, **figures} for loss, figures in results.items()])
             if classes == 10:
                 bench.target("the Busemann loss's accuracy", results["busemann"]["right %"], 88)
 
 
-def _figures(bench: Bench, images: "Images", recipe: "Recipe") -> dict[str, Any]:
+def _figures(bench: Bench, images: "Images", recipe: "Recipe", checkpoint: Path) -> dict[str, Any]:
     from examples.cifar.training import train_and_test
 
-    checkpoint = bench.file(".pt").with_stem(recipe.name(images))
     result = train_and_test(images, recipe, checkpoint)
-    checkpoint.unlink()
     confidence, is_right = result.confidence, result.is_right
     if (recipe.loss, recipe.dimension) == ("busemann", 2):
         with bench.panels(2, side=6) as (disc, counts):

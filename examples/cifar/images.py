@@ -44,14 +44,17 @@ def read_images(path: Path) -> Images:
     """A folder with train/CLASS/IMAGE and test/CLASS/IMAGE, or an archive, packed or unpacked."""
     if (path / "train").is_dir():
         names = [folder.name for folder in _visible(path / "train") if folder.is_dir()]
+        if len(names) < 2 or not (path / "test").is_dir():
+            raise ValueError(f"{path} needs train/CLASS/ and test/CLASS/ for two or more classes.")
         return Images(
             _from_folder(path / "train", names), _from_folder(path / "test", names), names
         )
     try:
         return _from_batches(_files_of(path))
     except _DAMAGE as error:
+        cause = str(error).partition("\n")[0].rstrip(":")
         raise ValueError(
-            f"{path} is neither a folder with train/ and test/ nor a whole CIFAR archive: {error}"
+            f"{path} is neither a folder with train/ and test/ nor a whole CIFAR archive: {cause}"
         ) from None
 
 
@@ -69,8 +72,8 @@ def _from_folder(folder: Path, names: list[str]) -> Split:
             raise ValueError(f"{group} holds no images.")
         files += found
         classes += [names.index(group.name)] * len(found)
-    if not files:
-        raise ValueError(f"{folder} needs a folder of images for each class.")
+    if missing := [name for name in names if not (folder / name).is_dir()]:
+        raise ValueError(f"{folder} lacks the class {missing[0]}.")
     pixels = [_decoded(file) for file in tqdm(files, f"reading {folder.name}", disable=None)]
     return Split(np.stack(pixels), np.array(classes, np.int64))
 
@@ -125,7 +128,7 @@ def _joined(files: dict[str, bytes], batches: list[str]) -> Split:
         else:
             batch = _unpickled(files[name])
             classes.append(batch[b"labels"])
-            pixels.append(np.frombuffer(batch[b"data"].raw, np.uint8).reshape(-1, *_SHAPE))
+            pixels.append(batch[b"data"].as_bytes().reshape(-1, *_SHAPE))
     return Split(np.concatenate(pixels), np.concatenate(classes).astype(np.int64))
 
 
@@ -149,4 +152,9 @@ class _Array:
         pass
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
-        self.raw = state[-1]
+        self.state = state
+
+    def as_bytes(self) -> NDArray[np.uint8]:
+        """Entries of any other size do not fit the shape."""
+        _, shape, _, is_by_columns, raw = self.state
+        return np.frombuffer(raw, np.uint8).reshape(shape, order="F" if is_by_columns else "C")

@@ -97,4 +97,5 @@ def has_bfloat16(device: torch.device) -> bool:
     """Where the processor would emulate it, float32 is faster."""
     if device.type == "cuda":
         return bool(torch.cuda.is_bf16_supported(including_emulation=False))
-    return bool(torch.cpu._is_avx512_bf16_supported())
+    # PyTorch has no public way to ask, and its older versions none at all.
+    return bool(getattr(torch.cpu, "_is_avx512_bf16_supported", bool)())

@@ -49,11 +49,8 @@ class Result:
     prototypes: Any
     outputs: Any  # of the test images
     is_right: Any
+    confidence: Any
     cpu_seconds: float  # of the training
-
-    @property
-    def confidence(self) -> Any:
-        return np.linalg.norm(self.outputs, axis=1)
 
     @property
     def auc(self) -> float:
@@ -82,8 +79,11 @@ def train_and_test(
         if checkpoint is not None:
             run.save(checkpoint)
     outputs = _outputs(network, data.test, device)
-    is_right = (outputs @ points.T).argmax(axis=1) == data.test.classes
-    return Result(points, outputs, is_right, run.cpu_seconds)
+    products, lengths = outputs @ points.T, np.linalg.norm(outputs, axis=1)
+    is_right = products.argmax(axis=1) == data.test.classes
+    # The cosine losses ignore an output's length, so their confidence is its best cosine.
+    confidence = lengths if recipe.loss == "busemann" else products.max(axis=1) / lengths
+    return Result(points, outputs, is_right, confidence, run.cpu_seconds)
 
 
 def _prototypes(names: list[str], dimension: int) -> Any:
@@ -141,7 +141,8 @@ class _Run:
             inputs = varied(self.inputs[rows], (rows + self.epoch) % 2 == 0, done)
             outputs = self.network(inputs.to(self.device))
             # Near a prototype's ray the Busemann loss is steep, and the images that are right
-            # already would drown the others. So each image's gradient is cut.
+            # already would drown the others. So each image's gradient is cut. Under the other
+            # losses it is that long only in the first steps, while the outputs are short.
             outputs.register_hook(lambda each: each.renorm(2, 0, steepest / len(each)))
             loss = self.loss(outputs, self.classes[rows].to(self.device))
             if not math.isfinite(value := loss.item()):
@@ -159,13 +160,14 @@ class _Run:
         state |= {"settings": self.settings, "epoch": self.epoch, "cpu_seconds": self.cpu_seconds}
         # A kill in the middle of writing leaves the last epoch's file whole.
         draft = path.with_name(f"{path.name}.part")
-        torch.save(state, draft)
+        with draft.open("wb") as file:
+            torch.save(state, file)
         draft.replace(path)
 
     def load(self, path: Path) -> None:
         try:
             state = torch.load(path, map_location="cpu", weights_only=True)
-        except (EOFError, RuntimeError, UnpicklingError):
+        except (EOFError, OSError, RuntimeError, UnpicklingError):
             raise ValueError(f"{path} is damaged. Delete it to train from the start.") from None
         for name, value in self.settings.items():
             if (saved := state["settings"][name]) != value:

@@ -105,3 +105,11 @@ def test_affinities_guard_their_rows_too(monkeypatch):
     assert_array_equal(model.transform(X[:5]), model.embedding_[:5])
     with pytest.raises(ValueError, match="changed in place"):
         model.fit(large)
+
+
+def test_the_model_that_embed_returns_is_guarded_too(monkeypatch):
+    monkeypatch.setattr(kept_rows, "MOST_COPIED_BYTES", 0)
+    model = nembed.embed(rows := X[:200].copy(), return_model=True)
+    rows *= 2
+    with pytest.raises(ValueError, match="changed in place"):
+        model.transform(NEW)

@@ -67,6 +67,7 @@ def files_of(images, classes, is_binary):
                 columns = [own + 7] * (classes == 100) + [own, pixels]
                 files[f"{name}.bin"] = np.column_stack(columns).astype(np.uint8).tobytes()
             else:
+                pixels = np.asarray(pixels, order="F" if "test" in name else "C")
                 files[name] = pickle.dumps({b"data": pixels, labels.encode(): own.tolist()}, 3)
     if is_binary:
         return files | {"batches.meta.txt" if classes == 10 else f"{names}.txt": b"a\nb\nc\n\n"}
@@ -142,6 +143,13 @@ def test_each_loss_learns(loss):
     assert result.is_right.mean() > 0.9
 
 
+def test_like_classes_are_neighbours_on_the_circle():
+    names = sorted(training._CIFAR_10_CIRCLE.split())
+    points = dict(zip(names, training._prototypes(names, 2), strict=True))
+    for one, other in ("cat", "dog"), ("automobile", "truck"), ("airplane", "bird"):
+        assert points[one] @ points[other] == pytest.approx(np.cos(np.pi / 5))
+
+
 def test_an_interrupted_run_ends_as_an_unbroken_one(few, tmp_path, monkeypatch):
     checkpoint, epochs, train_epoch = tmp_path / "run.pt", [], training._Run.train_epoch
     unbroken = train_and_test(few, SMALL)
@@ -162,9 +170,10 @@ def test_an_interrupted_run_ends_as_an_unbroken_one(few, tmp_path, monkeypatch):
         train_and_test(few, replace(SMALL, epochs=4), checkpoint)
     with pytest.raises(ValueError, match="checksum of the images"):
         train_and_test(striped_images(3, 60), SMALL, checkpoint)
-    checkpoint.write_bytes(checkpoint.read_bytes()[:1000])
-    with pytest.raises(ValueError, match="is damaged"):
-        train_and_test(few, SMALL, checkpoint)
+    for length in 30_000, 1000, 0:
+        checkpoint.write_bytes(checkpoint.read_bytes()[:length])
+        with pytest.raises(ValueError, match="is damaged"):
+            train_and_test(few, SMALL, checkpoint)
 
 
 def test_the_script_shows_its_progress_and_draws_the_disc(folder, tmp_path):

@@ -112,7 +112,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     fit.add_argument("--metric", help="euclidean (default), cosine, correlation, precomputed, …")
     fit.add_argument(
-        "--recall", type=float, metavar="SHARE", help="of the true neighbours, to find at any cost"
+        "--recall", type=float, metavar="SHARE", help="the share of true neighbours to find"
     )
     fit.add_argument(
         "--repulsion", type=float, metavar="LAMBDA", help="the final weight of the repulsion"

@@ -54,7 +54,9 @@ def plot_disc(
     for name, (x, y) in zip(names, 1.13 * points, strict=True):
         if len(names) <= MOST_CLASSES_IN_LEGEND:
             text = shortened(str(name))
-            ax.text(x, y, text, ha="center", va="center", **text_style([text]))
+            # Along the rim, so that a long name covers neither its star nor any point.
+            angle = np.degrees(np.arctan2(y, x)) % 180 - 90
+            ax.text(x, y, text, ha="center", va="center", rotation=angle, **text_style([text]))
     ax.set(xlim=(-1.2, 1.2), ylim=(-1.2, 1.2), aspect="equal")
     picture.finish(ax, title, path)
     return ax

@@ -62,7 +62,8 @@ NEMBED_INLINE Index count_of(V set) {
   return count;
 }
 
-// What a query shares with each point of a block. With `Digits` other than 0 it is in registers.
+// What a query shares with each point of a block. A fixed number of `Digits` stays in
+// registers; 0 stands for any number.
 template <int Digits>
 class Counts {
  public:
@@ -141,7 +142,8 @@ class Query {
 
   NEMBED_INLINE void meet(const Block& block) {
     if (needed_in(block) > std::min(size_, block.sizes[block.count - 1])) return;
-    size_ < 1 << usual_digits ? meet<usual_digits>(block) : meet<0>(block);
+    if (size_ < (1 << usual_digits)) return meet<usual_digits>(block);
+    meet<0>(block);
   }
 
  private:
