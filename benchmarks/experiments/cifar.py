@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from examples.cifar.training import Recipe
 
 # By the number of classes: the dimensions, and the epochs of each run.
-_RUNS = {10: ([2], 20), 100: ([3, 10], 5)}
+_RUNS = {10: ([2], 40), 100: ([3, 10], 10)}
 _SURER_SHARE = 0.5
 
 

@@ -35,7 +35,7 @@ class Recipe:
     loss: str = "busemann"
     dimension: int = 2
     slope: float = 0.1
-    epochs: int = 20
+    epochs: int = 40
     rate: float = 0.05
     width: int = 32
     seed: int = 0
