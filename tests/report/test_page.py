@@ -37,6 +37,12 @@ def test_values_and_many_classes(show):
     assert len(np.unique(page.colors(np.arange(50)), axis=0)) == 50
 
 
+def test_skewed_values_are_coloured_by_their_ranks(show):
+    page = show(GRID, 1.5 ** np.arange(50))
+    wanted = colormaps["viridis"](np.arange(50) / 49)[:, :3]
+    np.testing.assert_allclose(page.colors(np.arange(50)), wanted, atol=0.1)
+
+
 def test_every_kind_of_cell_is_exported_as_it_was(show):
     frame = pd.DataFrame(
         {

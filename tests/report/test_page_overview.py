@@ -134,11 +134,9 @@ def test_many_classes_are_listed_by_size_or_by_name(page, packages):
     assert entries(page, "#legend") == sorted(counts.items())
 
 
-def test_skewed_values_get_all_colours_and_limits_can_be_typed(page, packages):
+def test_the_limits_of_skewed_values_can_be_slid_and_typed(page, packages):
     sizes = packages.frame["bytes"]
     page("#color").select_option(label="bytes")
-    greens = page.colors(np.argsort(sizes.to_numpy()))[:, 1].reshape(4, -1)
-    assert np.diff(np.median(greens, axis=1)).min() > 0.05
     slider = page("#legend [aria-label=To]")
     before = slider.bounding_box()
     slider.fill("100")
