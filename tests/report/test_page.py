@@ -38,7 +38,7 @@ def test_values_and_many_classes(show):
 
 
 def test_skewed_values_are_coloured_by_their_ranks(show):
-    page = show(GRID, 1.5 ** np.arange(50))
+    page = show(GRID, np.exp(np.arange(50) / 2))
     wanted = colormaps["viridis"](np.arange(50) / 49)[:, :3]
     np.testing.assert_allclose(page.colors(np.arange(50)), wanted, atol=0.1)
 

@@ -133,12 +133,10 @@ def colored(scene: Scene, name: str, palette: Any, reference_labels: Any) -> Sce
     if as_classes and is_fractional(series):
         as_classes = series.nunique() <= MOST_CLASSES_IN_LEGEND
     coloring = coloring_for(name, series, Z, palette, as_classes)
-    return replace(
-        scene,
-        colored_by=name,
-        coloring=coloring.part(slice(size)),
-        reference_coloring=None if reference_labels is None else coloring.part(slice(size, None)),
-    )
+    if reference_labels is None:
+        return replace(scene, colored_by=name, coloring=coloring)
+    own, shared = coloring.part(slice(size)), coloring.part(slice(size, None))
+    return replace(scene, colored_by=name, coloring=own, reference_coloring=shared)
 
 
 def coloring_for(
