@@ -10,7 +10,7 @@ from scipy import sparse
 from searching import distances, own_recall, recall, searched
 
 import nembed
-from nembed._neighbors import kernels
+from nembed._neighbors import kernels, metric_search
 from nembed._neighbors.pca import fit_pca
 
 WIDTH = 40
@@ -88,6 +88,16 @@ def test_text_is_searched_by_skimming_its_postings(metric, rng, approximate):
     built = searched(X, metric)
     assert built.search.by_postings and built.search.plan.breadth
     assert own_recall(built, X, metric, rows=np.arange(0, 2500, 40)) > 0.9
+
+
+def test_where_walks_stall_the_index_proposes_more(rng, approximate, monkeypatch):
+    X = rng.normal(size=(6000, 24)).astype(np.float32)
+    # So that the first look into the index is too narrow.
+    monkeypatch.setattr(metric_search, "_PAIRS_BEFORE_WALKS", -metric_search._WALK_PAIRS)
+    monkeypatch.setattr(kernels, "edges_both_ways", lambda graph: np.full_like(graph, -1))
+    built = searched(X, "manhattan")
+    assert built.search.plan.breadth > 1 and not built.search.plan.beam
+    assert own_recall(built, X, "manhattan", rows=np.arange(0, 6000, 20)) > 0.92
 
 
 @pytest.mark.parametrize("is_exact", [True, False])

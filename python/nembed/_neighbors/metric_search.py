@@ -2,24 +2,26 @@
 
 The exact search measures every pair, or adds up the postings of sparse rows. In the approximate one
 an index proposes candidates, which are measured. Where that finds too few neighbours, each row then
-walks the graph of those found so far, since a neighbour's neighbours are likely to be near. An
-exact search for a sample of the rows gives the recall, and so the effort.
+walks the graph of those found so far, since a neighbour's neighbours are likely to be near. Where
+walks stall, the index proposes more. An exact search for a sample of the rows gives the recall, and
+so the effort.
 """
 
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from nembed._neighbors import kernels
-from nembed._neighbors.candidates import Candidates, ListIndex, PostingsIndex, suits_postings
+from nembed._neighbors.candidates import ListIndex, PostingsIndex, suits_postings
 from nembed._neighbors.copies import findable_rows, unpack_originals
 from nembed._neighbors.distance import Distance
 from nembed._neighbors.found import Neighbors
 from nembed._neighbors.kernels import Points, Ranked
 from nembed._neighbors.pca import principal_scores
+from nembed._neighbors.plans import Plan, Plans, sample_recall
 from nembed._neighbors.proxy import Proxy
 from nembed._neighbors.rows import Encoding, readable
 from nembed._neighbors.search import SEARCHES, Aim, Built, Training
@@ -30,30 +32,21 @@ from nembed._utils.packing import require_ids
 from nembed._utils.types import Array, Doubles, Floats, Ids
 from nembed._utils.validation import real_number, whole_number
 
-# Whole tiles of the scan.
-_SAMPLE_SIZE = 128
-# Proposals for each neighbour that is wanted.
-_PROPOSALS = (1.5, 2, 3, 4, 6, 8, 12)
-# Nanoseconds to pick one proposal and fetch it from memory.
-_PROPOSAL_COST = 40
+# Whole tiles of the scan. A recall that was asked for is measured on more, where that costs little.
+_SAMPLE_SIZE, _MOST_SAMPLES, _ROWS_PER_SAMPLE = 128, 4, 50_000
 # A walk measures about this many rows for each neighbour, and needs a fair graph to start from.
 _WALK_PAIRS, _PAIRS_BEFORE_WALKS = 12, 6
 # The widths of the walks, in turn, for each neighbour. Few neighbours make no graph to walk on.
 _BEAMS, _LEAST_EDGES = (1, 1.5, 2.5, 4), 15
 # More follow while the recall is poor. After those, every pair is measured.
 _LAST_BEAMS = (8, 16)
+# Walks have stalled once one leaves more than this share of the gap to the aim.
+_STALLED = 0.6
 # Less recall than this is not worth another walk.
 _NEAR_ENOUGH = 0.01
 # More make a walk's cost grow with their square.
 _MOST_EDGES = 24
 _ENTRIES_PER_BATCH = 1 << 18
-
-
-@dataclass(frozen=True)
-class Plan:
-    breadth: int = 0  # of the look into the index; 0 for the exact search
-    proposals: int = 0
-    beam: int = 0  # of a walk; 0 for none
 
 
 @SEARCHES.add("guided")
@@ -63,7 +56,7 @@ class MetricSearch(PicklesFieldsOnly):
     distance: Distance
     rows: Any
     originals: Ids  # the first row equal to each; only those are ever found
-    plan: Plan = Plan()
+    plan: Plan = field(default_factory=Plan)
     graph: Ids | None = None  # each row's neighbours, if queries walk
     by_postings: bool = False  # or else the candidates come from an inverted file
 
@@ -160,35 +153,52 @@ class MetricSearch(PicklesFieldsOnly):
     ) -> tuple["MetricSearch", Ranked]:
         """A search with a plan, and each row's k or more nearest, itself included."""
         width = max(k, _LEAST_EDGES + 1)
-        wanted = min(aim.recall + 2 * _NEAR_ENOUGH, 1) if aim.is_binding else aim.recall
+        wanted, least, size, beams = aim.recall, aim.least, _SAMPLE_SIZE, _BEAMS
+        if aim.is_binding:
+            # The sample's recall can be above that of all rows.
+            wanted, least = min(wanted + 2 * _NEAR_ENOUGH, 1), min(least + _NEAR_ENOUGH, 1)
+            size *= min(1 + len(self._findable) // _ROWS_PER_SAMPLE, _MOST_SAMPLES)
+            beams += _LAST_BEAMS
         distance, points = self.distance, self._points[self.distance]
         with progress.part("building the index", 0, 0.35):
             candidates, findable = self._index.of_training_rows, self._findable
-            sample = np.sort(rng.choice(findable, min(len(findable), _SAMPLE_SIZE), replace=False))
+            sample = np.sort(rng.choice(findable, min(len(findable), size), replace=False))
             truth = self._exact(distance, points, sample, k)
-            plan = self._cheapest_plan(candidates, sample, truth.values, wanted, width)
+            plans = Plans(self._index, distance, self.rows, points, sample, truth.values, width)
+            enough = plans.cheapest(wanted, _WALK_PAIRS + _PAIRS_BEFORE_WALKS)
+            plan = enough or plans.best(_PAIRS_BEFORE_WALKS)
 
-        def proposed(chosen: Ids) -> Ids:
-            own = self.originals[chosen]
-            return np.column_stack([own, candidates.propose(chosen, plan.breadth, plan.proposals)])
+        def from_index() -> Ranked:
+            def proposed(chosen: Ids) -> Ids:
+                ids = candidates.propose(chosen, plan.breadth, plan.proposals)
+                return np.column_stack([self.originals[chosen], ids])
+
+            return self._walk(distance, points, candidates.order, proposed, width)
 
         with progress.part("finding neighbours", 0.35, 0.6):
-            ranked = self._walk(distance, points, candidates.order, proposed, width)
+            ranked = from_index()
 
         def is_poor() -> bool:
             found = Ranked(ranked.ids[sample], ranked.ranks[sample])
             near, true = (distance.neighbors(each).distances for each in (found, truth))
-            return _recall(near, aim.tolerance * true) < aim.least
+            return sample_recall(near, aim.tolerance * true) < least
 
-        graph = None
+        graph, gap = None, np.inf
         for turn, share in enumerate(_BEAMS + _LAST_BEAMS):
-            is_enough = _recall(ranked.values[sample], truth.values) >= wanted - _NEAR_ENOUGH
-            if is_enough or (share in _LAST_BEAMS and not is_poor()):
+            last_gap, gap = gap, wanted - sample_recall(ranked.values[sample], truth.values)
+            if gap <= _NEAR_ENOUGH or (share in _LAST_BEAMS and not is_poor()):
                 break
-            plan, graph = replace(plan, beam=(beam := round(share * width))), self._graph_of(ranked)
             with progress.part("refining neighbours", 1 - 0.4 / 2**turn, 1 - 0.2 / 2**turn):
+                pairs = _WALK_PAIRS * sum(beams[turn:])
+                if gap > _STALLED * last_gap and (wider := plans.cheapest(wanted, pairs)):
+                    plan, graph = wider, None
+                    ranked = from_index()
+                    break
+                plan, graph = replace(plan, beam=round(share * width)), self._graph_of(ranked)
                 edges, seeds = kernels.edges_both_ways(graph), ranked.ids.__getitem__
-                ranked = self._walk(distance, points, candidates.order, seeds, width, edges, beam)
+                ranked = self._walk(
+                    distance, points, candidates.order, seeds, width, edges, plan.beam
+                )
         ranked = self._completed(distance, points, ranked)
         if is_poor():
             with progress.part("finding neighbours", 0.99, 1):
@@ -196,32 +206,6 @@ class MetricSearch(PicklesFieldsOnly):
         search = replace(self, plan=plan, graph=None if graph is None else self._graph_of(ranked))
         search.__dict__.update(_points=self._points, _index=self._index)
         return search, ranked
-
-    def _cheapest_plan(
-        self, candidates: Candidates, sample: Ids, truth: Array, aim: float, width: int
-    ) -> Plan:
-        """One that reaches the aim for less than walks would cost, or else a start for those."""
-        distance, points = self.distance, self._points[self.distance]
-        pair_cost = distance.pair_cost(self.rows) + _PROPOSAL_COST
-        most = (_WALK_PAIRS + _PAIRS_BEFORE_WALKS) * width * pair_cost
-        costs = {
-            Plan(breadth, round(share * width)): cost + share * width * pair_cost
-            for breadth, cost in self._index.costs.items()
-            for share in _PROPOSALS
-        }
-        recalls: dict[Plan, float] = {}
-        for plan in sorted(costs, key=costs.__getitem__):
-            if recalls and costs[plan] > most:
-                break
-            seeds = np.column_stack(
-                [sample, candidates.propose(sample, plan.breadth, plan.proposals)]
-            )
-            found = kernels.walk(distance.measure, points, sample, points, seeds, truth.shape[1])
-            recalls[plan] = _recall(found.values, truth)
-            if recalls[plan] >= aim:
-                return plan
-        limit = max(_PAIRS_BEFORE_WALKS * width * pair_cost, min(costs.values()))
-        return max((plan for plan in recalls if costs[plan] <= limit), key=recalls.__getitem__)
 
     def _walk(
         self,
@@ -319,8 +303,3 @@ def _in_batches(order: Ids, k: int, search: Callable[[Ids], Ranked]) -> Ranked:
         ids[chosen], ranks[chosen] = search(chosen)
         progress.reach(done / count)
     return Ranked(ids, ranks)
-
-
-def _recall(found: Array, truth: Array) -> float:
-    """Both start with the row itself. A row as near as the last true neighbour counts as right."""
-    return float(np.mean(found[:, 1 : truth.shape[1]] <= truth[:, -1:] * (1 + 1e-5)))
