@@ -72,6 +72,13 @@ def test_data_without_clusters_gets_one(shape, seed):
     assert found.labels.max() == 0 and len(found.table().query("recommended")) == 1
 
 
+def test_a_small_group_beyond_the_tip_of_a_long_cloud_is_found(rng):
+    X = rng.normal(size=(20_000, 4)) * [10, 1, 1, 1]
+    X[:80] = rng.normal(size=(80, 4)) + np.array([55, 0, 0, 0])
+    labels = nembed.cluster(X, random_state=0).labels
+    assert_array_equal(np.flatnonzero(labels == labels[0]), np.arange(80))
+
+
 def test_digits_are_found_alike_on_any_number_of_threads(digits):
     first, second = (nembed.cluster(digits[0], random_state=0, n_jobs=n) for n in (1, 3))
     assert_array_equal(first.levels, second.levels)

@@ -15,6 +15,10 @@ _LONG_LIFE, _LEAK_OF_LONG_LIFE = 14, 0.12
 # So does one that leaks this many times less than its parts did. Parts that leak less than the
 # second number lie along a curve or a sheet, where chance does that too.
 _TIGHTER, _LEAK_IN_A_CLOUD = 3, 0.16
+# The thinning tip of a long cloud passes both tests. So a community with under this share of the
+# rows also needs a gap in the map, which leaves its outer edges under the second share of their
+# weight.
+_TIP_SHARE, _SLIGHT_GAP = 0.01, 0.75
 # A community also counts if it hangs by a neck. Its leak times the cube root of its size is then
 # below the first number, as that of no part of a solid is. And the map has stretched its outer
 # edges to under the second number of their weight, as it does on no curve or sheet.
@@ -53,6 +57,7 @@ def judged(ladder: Ladder) -> list[Verdicts]:
         is_apart = ((ages >= _LONG_LIFE) & (leak < _LEAK_OF_LONG_LIFE)) | (outer == 0)
         is_apart &= smaller >= _LEAST_SIZE
         is_apart |= is_tested & (_TIGHTER * leak < inner) & (inner > _LEAK_IN_A_CLOUD)
+        is_apart &= (smaller >= _TIP_SHARE * size) | (seen <= _SLIGHT_GAP * outer)
         gap = np.where(inner > _LEAK_ALONG_A_ROD, _GAP, _GAP / 2)
         has_neck = is_tested & (leak * np.cbrt(smaller) < _NECK) & (seen < gap * outer)
         is_apart |= has_neck & (inner <= _LEAK_ALONG_A_ROD)
