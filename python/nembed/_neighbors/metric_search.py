@@ -37,7 +37,8 @@ _SAMPLE_SIZE, _MOST_SAMPLES, _ROWS_PER_SAMPLE = 128, 4, 50_000
 # A walk measures about this many rows for each neighbour, and needs a fair graph to start from.
 _WALK_PAIRS, _PAIRS_BEFORE_WALKS = 12, 6
 # The widths of the walks, in turn, for each neighbour. Few neighbours make no graph to walk on.
-_BEAMS, _LEAST_EDGES = (1, 1.5, 2.5, 4), 15
+_BEAMS: tuple[float, ...] = (1, 1.5, 2.5, 4)
+_LEAST_EDGES = 15
 # More follow while the recall is poor. After those, every pair is measured.
 _LAST_BEAMS = (8, 16)
 # Walks have stalled once one leaves more than this share of the gap to the aim.
