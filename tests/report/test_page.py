@@ -38,9 +38,12 @@ def test_values_and_many_classes(show):
 
 
 def test_skewed_values_are_coloured_by_their_ranks(show):
-    page = show(GRID, np.exp(np.arange(50) / 2))
+    sizes = np.exp(np.arange(50) / 2)
+    page = show(GRID, sizes, data={"reversed": sizes[::-1]})
     wanted = colormaps["viridis"](np.arange(50) / 49)[:, :3]
     np.testing.assert_allclose(page.colors(np.arange(50)), wanted, atol=0.1)
+    page("#color").select_option(label="reversed")
+    np.testing.assert_allclose(page.colors(np.arange(50)), wanted[::-1], atol=0.1)
 
 
 def test_every_kind_of_cell_is_exported_as_it_was(show):
